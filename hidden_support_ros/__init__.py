@@ -1,0 +1,10 @@
+"""Poses of every object in a heap, including the hidden ones that hold it up."""
+
+from hidden_support_ros.config import Config
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.frame_folder import read_frame
+from hidden_support_ros.scene import Scene, SceneObject
+
+__version__ = "0.1.0"
+__all__ = ["Config", "Frame", "InputError", "Scene", "SceneObject", "read_frame"]

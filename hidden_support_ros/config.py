@@ -1,0 +1,127 @@
+"""Every setting, declared once. ROS parameters, YAML files and command-line flags derive from it."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from hidden_support_ros.errors import InputError, describe_invalid, reading
+
+_Group = TypeVar("_Group", bound="Group")
+
+
+def setting(
+    default: Any, description: str, unit: str = "", within: tuple[float, float] | None = None
+) -> Any:
+    """Declare one setting; `within` is its closed range."""
+    low, high = within or (None, None)
+    extra: dict[str, Any] = {"unit": unit, "within": within}
+    return Field(default, description=description, ge=low, le=high, json_schema_extra=extra)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a front end needs to offer one setting."""
+
+    name: str  # dotted, as in "fit.starts"
+    default: Any
+    description: str
+    unit: str
+    within: tuple[float, float] | None
+    choices: tuple[str, ...]
+
+
+class Group(BaseModel):
+    """Settings that belong together. Groups nest."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def settings(cls, prefix: str = "") -> Iterator[Setting]:
+        for name, field in cls.model_fields.items():
+            if isinstance(field.default, Group):
+                yield from field.default.settings(f"{prefix}{name}.")
+                continue
+            extra: Any = field.json_schema_extra
+            choices = tuple(arg for arg in get_args(field.annotation) if isinstance(arg, str))
+            yield Setting(
+                prefix + name, field.default, field.description or "", **extra, choices=choices
+            )
+
+    @classmethod
+    def from_flat(cls: type[_Group], values: Mapping[str, Any]) -> _Group:
+        """Build from dotted names. Settings left out keep their defaults."""
+        known = [entry.name for entry in cls.settings()]
+        nested: dict[str, Any] = {}
+        for name, value in values.items():
+            if name not in known:
+                closest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
+                raise InputError(f"unknown setting {name!r}; did you mean {closest!r}?")
+            *groups, leaf = name.split(".")
+            group = nested
+            for part in groups:
+                group = group.setdefault(part, {})
+            group[leaf] = value
+        try:
+            return cls.model_validate(nested)
+        except ValidationError as error:
+            raise InputError(describe_invalid(error)) from error
+
+
+class FitConfig(Group):
+    starts: int = setting(600, "Poses tried for each visible object", within=(50, 50_000))
+    max_objects: int = setting(80, "Most visible objects in one frame", within=(1, 500))
+
+
+class GeneratorConfig(Group):
+    weights: str = setting("", "A weights file to use instead of the shipped one")
+    stability: float = setting(
+        1.0, "The stability asked of the generator", "standard deviations", (-5.0, 5.0)
+    )
+    samples: int = setting(1, "Latent vectors whose outputs are averaged", within=(1, 64))
+
+
+class HiddenConfig(Group):
+    min_probability: float = setting(
+        0.5, "Hidden objects less likely than this are left out", within=(0.05, 1.0)
+    )
+
+
+class Config(Group):
+    """Everything that decides an answer."""
+
+    method: Literal["full", "visible"] = setting(
+        "full", "full also imagines hidden objects; visible only fits what the camera sees"
+    )
+    library: str = setting("", "A folder of objects that extends the built-in ones")
+    seed: int = setting(0, "The same seed and frame give the same answer", within=(0, 2**31 - 1))
+    device: str = setting("auto", "auto, cpu, cuda or cuda:N; auto takes CUDA when present")
+    fit: FitConfig = FitConfig()
+    generator: GeneratorConfig = GeneratorConfig()
+    hidden: HiddenConfig = HiddenConfig()
+
+
+def flatten(nested: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested mappings as one mapping with dotted names."""
+    flat: dict[str, Any] = {}
+    for name, value in nested.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value
+    return flat
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """The checked settings of a YAML file, by dotted name."""
+    with reading(path, yaml.YAMLError):
+        document = yaml.safe_load(path.read_bytes()) or {}
+        if not isinstance(document, Mapping):
+            raise InputError("expected lines of 'setting: value'")
+        values = flatten(document)
+        Config.from_flat(values)
+    return values

@@ -1,0 +1,31 @@
+"""The one error that users can mend themselves."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+
+class InputError(ValueError):
+    """Bad input. The message is one line that names the cause."""
+
+
+@contextmanager
+def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
+    """Turn a failure to read or understand `path` into an `InputError` that names it."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(f"{path}: {describe_invalid(error)}") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    except (ValueError, *errors) as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}") from error
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """The first of pydantic's complaints, on one line."""
+    first = error.errors()[0]
+    place = ".".join(str(part) for part in first["loc"])
+    return f"{place}: {first['msg']}" if place else first["msg"]

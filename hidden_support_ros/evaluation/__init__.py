@@ -1,0 +1,1 @@
+"""Measures against the truth, and benchmarks."""

@@ -1,0 +1,120 @@
+"""One view of a heap: the input of the pipeline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hidden_support_ros.arrays import Bytes, Floats, Ints
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.geometry.poses import axes_around, is_rigid, make_pose
+
+MAX_PIXELS = 4096 * 2160
+PLAUSIBLE_DEPTH = (0.05, 6.0)  # metres, for the median reading
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Registered depth and labels. `Frame.create` checks and tidies raw arrays."""
+
+    depth: Floats  # float32 metres along z; 0 is no reading
+    labels: Ints  # int32 class id per pixel
+    label_names: Mapping[int, str]
+    camera: Camera
+    world_from_camera: Floats | None = None  # the world has z up
+    color: Bytes | None = None  # RGB, for pictures only; any resolution
+
+    @classmethod
+    def create(
+        cls,
+        depth: ArrayLike,
+        labels: ArrayLike,
+        label_names: Mapping[int, str],
+        K: ArrayLike,
+        world_from_camera: ArrayLike | None = None,
+        color: Bytes | None = None,
+    ) -> "Frame":
+        """Depth is in metres, with 0, NaN or infinity for no reading. Raises `InputError`."""
+        metres = checked_depth(depth)
+        return cls(
+            metres,
+            checked_labels(labels, metres.shape),
+            dict(label_names),
+            checked_camera(K, metres.shape),
+            None if world_from_camera is None else checked_pose(world_from_camera),
+            color,
+        )
+
+
+def check_image_size(width: int, height: int) -> None:
+    if not 0 < width * height <= MAX_PIXELS:
+        raise InputError(f"the image is {width}x{height}; the limit is 1 to {MAX_PIXELS} pixels")
+
+
+def checked_depth(depth: ArrayLike) -> Floats:
+    values = np.asarray(depth, dtype=np.float32)
+    if values.ndim != 2:
+        raise InputError(f"depth must have one channel, but its shape is {values.shape}")
+    check_image_size(values.shape[1], values.shape[0])
+    metres = np.where(np.isfinite(values) & (values > 0), values, np.float32(0))
+    sample = metres[::4, ::4]
+    if not sample.any():
+        raise InputError("the depth image has no readings")
+    median = float(np.median(sample[sample > 0]))
+    if not PLAUSIBLE_DEPTH[0] <= median <= PLAUSIBLE_DEPTH[1]:
+        raise InputError(
+            f"the median depth is {median:.4g} m, outside {PLAUSIBLE_DEPTH[0]} to "
+            f"{PLAUSIBLE_DEPTH[1]} m; check the depth's unit or scale"
+        )
+    return np.ascontiguousarray(metres)
+
+
+def checked_labels(labels: ArrayLike, shape: tuple[int, ...]) -> Ints:
+    """One id per depth pixel. Grey stored as RGB and other resolutions are accepted."""
+    ids = np.asarray(labels)
+    if ids.ndim == 3 and (ids[..., :3] == ids[..., :1]).all():
+        ids = ids[..., 0]
+    if ids.ndim != 2 or ids.dtype.kind not in "iub" or ids.size == 0:
+        raise InputError("labels must be one whole-number class id per pixel, not colours")
+    if ids.shape != shape:
+        if abs(ids.shape[1] * shape[0] / (ids.shape[0] * shape[1]) - 1) > 0.01:
+            raise InputError(
+                f"labels are {ids.shape[1]}x{ids.shape[0]} and depth is {shape[1]}x{shape[0]}: "
+                "the aspect ratios differ; register the labels to the depth"
+            )
+        rows, columns = (
+            ((np.arange(new) + 0.5) * old / new).astype(int)
+            for new, old in zip(shape, ids.shape, strict=True)
+        )
+        ids = ids[np.ix_(rows, columns)]
+    return np.ascontiguousarray(ids, dtype=np.int32)
+
+
+def checked_camera(K: ArrayLike, shape: tuple[int, ...]) -> Camera:
+    matrix = _square_matrix(K, 3, "K")
+    camera = Camera.from_matrix(matrix, shape[1], shape[0])
+    if not (np.isfinite(matrix).all() and camera.fx > 0 and camera.fy > 0):
+        raise InputError("K has no positive focal length; calibrate the camera")
+    if not np.allclose(matrix[2], [0, 0, 1]):
+        raise InputError("K must be row-major, with 0, 0, 1 as its last row")
+    if min(camera.fx, camera.fy) < camera.width / 10:
+        raise InputError(f"K has a focal length of {camera.fx:g}; it must be in pixels")
+    return camera
+
+
+def checked_pose(world_from_camera: ArrayLike) -> Floats:
+    pose = _square_matrix(world_from_camera, 4, "world_from_camera")
+    if not is_rigid(pose):
+        raise InputError("world_from_camera is not a rigid, row-major pose")
+    if is_rigid(pose, tolerance=1e-5):
+        return pose
+    return make_pose(axes_around(pose[:3, 2], pose[:3, 0]), pose[:3, 3])
+
+
+def _square_matrix(values: ArrayLike, side: int, name: str) -> Floats:
+    try:
+        return np.array(values, dtype=np.float64).reshape(side, side)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a {side}x{side} matrix of numbers") from error

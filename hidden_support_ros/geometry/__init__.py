@@ -1,0 +1,1 @@
+"""Poses, the camera model, the depth renderer and voxelisation."""

@@ -1,0 +1,40 @@
+"""The pinhole camera. Its frame is optical: x right, y down, z forward."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hidden_support_ros.arrays import Floats, Ints
+
+
+class Camera(NamedTuple):
+    """Intrinsics in pixels; pixel centres are whole numbers. A tuple, so that kernels take it."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    width: int
+    height: int
+
+    @classmethod
+    def from_matrix(cls, K: Floats, width: int, height: int) -> "Camera":
+        return cls(float(K[0, 0]), float(K[1, 1]), float(K[0, 2]), float(K[1, 2]), width, height)
+
+    @property
+    def K(self) -> Floats:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    def every(self, stride: int) -> "Camera":
+        """The camera that took `image[::stride, ::stride]`."""
+        fx, fy, cx, cy = (value / stride for value in self[:4])
+        return Camera(fx, fy, cx, cy, -(-self.width // stride), -(-self.height // stride))
+
+    def back_project(self, rows: Ints, columns: Ints, depth: Floats) -> Floats:
+        """The points, in the camera frame, seen at these pixels."""
+        x, y = (columns - self.cx) / self.fx, (rows - self.cy) / self.fy
+        return np.stack([x * depth, y * depth, depth], axis=-1)
+
+    def project(self, points: Floats) -> Floats:
+        """Column and row of points in the camera frame."""
+        return points[..., :2] / points[..., 2:] * [self.fx, self.fy] + [self.cx, self.cy]

@@ -1,0 +1,74 @@
+"""Rigid poses: `a_from_b` is a 4x4 matrix that takes points from frame b to frame a."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from hidden_support_ros.arrays import Floats
+
+
+def make_pose(rotation: ArrayLike | None = None, translation: ArrayLike = 0.0) -> Floats:
+    pose = np.eye(4)
+    if rotation is not None:
+        pose[:3, :3] = rotation
+    pose[:3, 3] = translation
+    return pose
+
+
+def invert(pose: Floats) -> Floats:
+    return make_pose(pose[:3, :3].T, -pose[:3, :3].T @ pose[:3, 3])
+
+
+def transform(pose: Floats, points: Floats) -> Floats:
+    """Move one point, or any array of points."""
+    return points @ pose[:3, :3].T + pose[:3, 3]
+
+
+def pose_from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Floats:
+    return make_pose(Rotation.from_quat(xyzw).as_matrix(), position)
+
+
+def quaternion_of(pose: Floats) -> Floats:
+    """The rotation as x, y, z, w: the order of ROS and PyBullet."""
+    return np.asarray(Rotation.from_matrix(np.array(pose[:3, :3])).as_quat())
+
+
+def about_z(angle: float) -> Floats:
+    cos, sin = np.cos(angle), np.sin(angle)
+    return make_pose([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+def random_rotations(rng: np.random.Generator, count: int) -> Floats:
+    """Uniformly distributed 3x3 rotations."""
+    return np.asarray(Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix())
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+
+
+def axes_around(z: Floats, x_hint: Floats) -> Floats:
+    """Columns x, y, z of the frame with the given z whose x is nearest to `x_hint`."""
+    z = unit(z)
+    y = np.cross(z, x_hint)
+    if np.linalg.norm(y) < 1e-6:
+        y = np.cross(z, np.eye(3)[np.argmin(np.abs(z))])
+    y = unit(y)
+    return np.column_stack([np.cross(y, z), y, z])
+
+
+def look_at(eye: Floats, target: Floats) -> Floats:
+    """`world_from_camera` of a level optical frame at `eye` that faces `target`; z is up."""
+    forward = target - eye
+    return make_pose(axes_around(forward, np.cross(forward, [0.0, 0.0, 1.0])), eye)
+
+
+def is_rigid(pose: Floats, tolerance: float = 5e-3) -> bool:
+    """True for a rotation and translation, allowing for digits lost in print."""
+    rotation = pose[:3, :3]
+    return bool(
+        np.isfinite(pose).all()
+        and np.allclose(pose[3], [0, 0, 0, 1], atol=1e-6)
+        and np.allclose(rotation @ rotation.T, np.eye(3), atol=tolerance)
+        and np.linalg.det(rotation) > 0
+    )

@@ -1,0 +1,1 @@
+"""From the generator's output to hidden objects that fit the scene."""

@@ -1,0 +1,1 @@
+"""The generator, the critic, the stability scorer and their weights files."""

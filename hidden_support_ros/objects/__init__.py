@@ -1,0 +1,1 @@
+"""The object library: meshes, hulls, distance fields, symmetries and resting poses."""

@@ -1,0 +1,1 @@
+"""Random heaps, cameras and sensor noise, for training, demos and tests."""
