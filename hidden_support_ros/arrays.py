@@ -25,3 +25,9 @@ def kernel(function: _Function) -> _Function:
     """
     compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     return cast(_Function, compiler(function))
+
+
+def inline_kernel(function: _Function) -> _Function:
+    """A few lines for the inner loop of other kernels, where a call would cost more than they do."""
+    compiler = numba.njit(forceinline=True, fastmath=_FAST_MATH, error_model="numpy")
+    return cast(_Function, compiler(function))

@@ -1,0 +1,89 @@
+"""Distance fields: the nearest surface point and its normal in one lookup."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hidden_support_ros.arrays import Bools, Floats, Ints, inline_kernel, kernel
+
+Point = tuple[float, float, float]
+
+
+class Field(NamedTuple):
+    """A grid around one object, in the object's frame."""
+
+    surface: Floats  # (n, 6) float32 points and outward normals; any prefix is evenly spread
+    nearest: Ints  # uint16 per cell: a row of `surface`
+    inside: Bools  # per cell
+    origin: Point  # the centre of cell (0, 0, 0)
+    cell: float
+
+
+@inline_kernel
+def apply(pose: Floats, x: float, y: float, z: float) -> Point:
+    return (
+        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3],
+        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
+        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3],
+    )
+
+
+@inline_kernel
+def rotate(pose: Floats, x: float, y: float, z: float) -> Point:
+    return (
+        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z,
+        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z,
+        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z,
+    )
+
+
+@inline_kernel
+def rotate_back(pose: Floats, x: float, y: float, z: float) -> Point:
+    return (
+        pose[0, 0] * x + pose[1, 0] * y + pose[2, 0] * z,
+        pose[0, 1] * x + pose[1, 1] * y + pose[2, 1] * z,
+        pose[0, 2] * x + pose[1, 2] * y + pose[2, 2] * z,
+    )
+
+
+@inline_kernel
+def apply_inverse(pose: Floats, x: float, y: float, z: float) -> Point:
+    return rotate_back(pose, x - pose[0, 3], y - pose[1, 3], z - pose[2, 3])
+
+
+@inline_kernel
+def cell_of(field: Field, x: float, y: float, z: float) -> tuple[int, int, int]:
+    """The cell that holds a point, or the closest one on the grid's border."""
+    size_x, size_y, size_z = field.nearest.shape
+    return (
+        min(max(int((x - field.origin[0]) / field.cell + 0.5), 0), size_x - 1),
+        min(max(int((y - field.origin[1]) / field.cell + 0.5), 0), size_y - 1),
+        min(max(int((z - field.origin[2]) / field.cell + 0.5), 0), size_z - 1),
+    )
+
+
+@inline_kernel
+def probe(field: Field, x: float, y: float, z: float) -> tuple[float, float, float, float]:
+    """Signed distance, negative inside, and the unit direction in which it grows."""
+    i, j, k = cell_of(field, x, y, z)
+    row, surface = field.nearest[i, j, k], field.surface
+    dx, dy, dz = x - surface[row, 0], y - surface[row, 1], z - surface[row, 2]
+    length = np.sqrt(dx * dx + dy * dy + dz * dz)
+    if length < 2 * field.cell:
+        # Between samples, the tangent plane is nearer the truth than the sample itself.
+        nx, ny, nz = float(surface[row, 3]), float(surface[row, 4]), float(surface[row, 5])
+        return dx * nx + dy * ny + dz * nz, nx, ny, nz
+    signed = -length if field.inside[i, j, k] else length
+    return signed, dx / signed, dy / signed, dz / signed
+
+
+@kernel
+def signed_distances(field: Field, frame_from_object: Floats, points: Floats) -> Floats:
+    """Distance from each point to the posed object, negative inside it."""
+    distances = np.empty(len(points))
+    for index in range(len(points)):
+        x, y, z = apply_inverse(
+            frame_from_object, points[index, 0], points[index, 1], points[index, 2]
+        )
+        distances[index] = probe(field, x, y, z)[0]
+    return distances

@@ -1,0 +1,83 @@
+"""Point-to-plane ICP against a distance field.
+
+`add_constraint` and `take_step` are its two halves, so that a caller can add terms of its own.
+"""
+
+import numpy as np
+
+from hidden_support_ros.arrays import Floats, inline_kernel, kernel
+from hidden_support_ros.geometry.field import Field, Point, apply_inverse, probe
+
+_ROTATION_SCALE = 0.05  # metres: the lever that makes turning and sliding comparable
+_DAMPING = 1e-3  # holds the pose still along directions that the points leave free
+_CONVERGED = 2e-5  # metres
+
+
+@inline_kernel
+def add_constraint(system: Floats, point: Point, normal: Point, move: float, weight: float) -> None:
+    """Ask that the object's `point` move along `normal` by `move`, all in the object's frame.
+
+    `system` is 6x7: the normal equations of a small turn and slide, and their right-hand side.
+    """
+    (x, y, z), (nx, ny, nz) = point, normal
+    row = (y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz, move)
+    for i in range(6):
+        for j in range(7):
+            system[i, j] += weight * row[i] * row[j]
+
+
+@kernel
+def take_step(system: Floats, pose: Floats) -> bool:
+    """Solve `system`, clear it, and move `pose` in place. False once there is nothing to do."""
+    damping = _DAMPING * (system[3, 3] + system[4, 4] + system[5, 5]) + 1e-12
+    for i in range(6):
+        system[i, i] += damping * (_ROTATION_SCALE**2 if i < 3 else 1.0)
+    for i in range(6):  # Gauss-Jordan: the matrix is positive definite, so it needs no pivoting
+        for other in range(6):
+            if other != i:
+                factor = system[other, i] / system[i, i]
+                for j in range(i, 7):
+                    system[other, j] -= factor * system[i, j]
+    for i in range(6):
+        system[i, 6] /= system[i, i]
+    a, b, c = system[0, 6] / 2, system[1, 6] / 2, system[2, 6] / 2
+    tx, ty, tz = system[3, 6], system[4, 6], system[5, 6]
+    system[:] = 0
+    half_turn = a * a + b * b + c * c
+    for i in range(3):  # Cayley's rotation: exactly orthogonal, with no trigonometry
+        x, y, z = pose[i, 0], pose[i, 1], pose[i, 2]
+        u, v, w = y * c - z * b, z * a - x * c, x * b - y * a
+        pose[i, 0] += 2 * (u + v * c - w * b) / (1 + half_turn)
+        pose[i, 1] += 2 * (v + w * a - u * c) / (1 + half_turn)
+        pose[i, 2] += 2 * (w + u * b - v * a) / (1 + half_turn)
+        pose[i, 3] += x * tx + y * ty + z * tz
+    return bool(tx * tx + ty * ty + tz * tz + 4 * half_turn * _ROTATION_SCALE**2 > _CONVERGED**2)
+
+
+@inline_kernel
+def robust_weight(residual: float, reach: float) -> float:
+    """Tukey's biweight: 1 on the surface, 0 from `reach` on."""
+    return max(1 - (residual / reach) ** 2, 0.0) ** 2
+
+
+@inline_kernel
+def narrowed(first: float, last: float, step: int, steps: int) -> float:
+    """The reach of a step: from `first` to `last` over the first two thirds of the steps."""
+    return float(first * (last / first) ** min(1.5 * step / steps, 1.0))
+
+
+@kernel
+def align(
+    field: Field, pose: Floats, points: Floats, first_reach: float, last_reach: float, steps: int
+) -> None:
+    """Move `pose` in place so that the object's surface passes through `points`."""
+    system = np.zeros((6, 7))
+    for step in range(steps):
+        reach = narrowed(first_reach, last_reach, step, steps)
+        for index in range(len(points)):
+            point = apply_inverse(pose, points[index, 0], points[index, 1], points[index, 2])
+            distance, nx, ny, nz = probe(field, point[0], point[1], point[2])
+            if abs(distance) < reach:
+                weight = robust_weight(distance, reach)
+                add_constraint(system, point, (nx, ny, nz), distance, weight)
+        take_step(system, pose)

@@ -1,0 +1,113 @@
+"""Everything that is known about one class of object, and its file."""
+
+import colorsys
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hidden_support_ros.archives import open_archive, write_archive
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.geometry.field import Field
+from hidden_support_ros.geometry.mesh import Mesh
+from hidden_support_ros.geometry.poses import transform
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectModel:
+    """All geometry is in metres, in the frame of the source mesh."""
+
+    name: str
+    mass: float  # kg
+    centre: Floats  # of mass, at uniform density
+    inertia: Floats  # 3x3 about the centre, kg m^2
+    mesh: Mesh  # for rendering
+    coarse_mesh: Mesh  # for MoveIt and RViz
+    hulls: tuple[Floats, ...]  # the vertices of each convex part
+    field: Field
+    symmetries: Floats  # (n, 4, 4) motions that leave the shape as it is, identity first
+    resting_poses: Floats  # (n, 4, 4) on the plane z = 0, centred above the origin
+
+    @cached_property
+    def bounds(self) -> Floats:
+        """The lowest and highest corner of the bounding box."""
+        return np.array([self.mesh.vertices.min(0), self.mesh.vertices.max(0)], dtype=float)
+
+    @cached_property
+    def radius(self) -> float:
+        """Of the sphere about the centre that holds the object."""
+        return float(np.linalg.norm(self.mesh.vertices - self.centre, axis=1).max())
+
+    @property
+    def color(self) -> tuple[float, float, float]:
+        """A steady colour for pictures, from green to violet: warm ones mark hidden objects."""
+        code = zlib.crc32(self.name.encode())
+        hue, saturation = 0.2 + 0.6 * (code % 97) / 97, 0.3 + 0.15 * (code // 97 % 3)
+        return colorsys.hsv_to_rgb(hue, saturation, 0.9)
+
+
+class Body(NamedTuple):
+    """An object somewhere."""
+
+    model: ObjectModel
+    pose: Floats  # some_frame_from_object
+
+    @property
+    def centre(self) -> Floats:
+        return transform(self.pose, self.model.centre)
+
+    def moved(self, new_from_old: Floats) -> "Body":
+        return Body(self.model, new_from_old @ self.pose)
+
+
+def save_model(model: ObjectModel, path: Path) -> None:
+    arrays: dict[str, Any] = {
+        "name": model.name,
+        "mass": model.mass,
+        "centre": model.centre,
+        "inertia": model.inertia,
+        "vertices": model.mesh.vertices,
+        "faces": model.mesh.faces,
+        "coarse_vertices": model.coarse_mesh.vertices,
+        "coarse_faces": model.coarse_mesh.faces,
+        "hull_vertices": np.concatenate(model.hulls),
+        "hull_ends": np.cumsum([len(hull) for hull in model.hulls]),
+        "symmetries": model.symmetries,
+        "resting_poses": model.resting_poses,
+        **model.field._asdict(),
+    }
+    write_archive(path, FORMAT, **arrays)
+
+
+def load_model(path: Path) -> ObjectModel:
+    with open_archive(path, FORMAT) as arrays:
+        x, y, z = arrays["origin"].tolist()
+        field = Field(
+            arrays["surface"], arrays["nearest"], arrays["inside"], (x, y, z), float(arrays["cell"])
+        )
+        model = ObjectModel(
+            name=str(arrays["name"]),
+            mass=float(arrays["mass"]),
+            centre=arrays["centre"],
+            inertia=arrays["inertia"],
+            mesh=Mesh.of(arrays["vertices"], arrays["faces"]),
+            coarse_mesh=Mesh.of(arrays["coarse_vertices"], arrays["coarse_faces"]),
+            hulls=tuple(np.split(arrays["hull_vertices"], arrays["hull_ends"][:-1])),
+            field=field,
+            symmetries=arrays["symmetries"],
+            resting_poses=arrays["resting_poses"],
+        )
+        # Kernels do not check bounds.
+        if (
+            field.nearest.max() >= len(field.surface)
+            or field.nearest.shape != field.inside.shape
+            or model.mesh.faces.max() >= len(model.mesh.vertices)
+        ):
+            raise InputError("its arrays do not match each other; add the object again")
+    return model

@@ -1,0 +1,46 @@
+"""The turns that leave an object looking the same, and the ways it lies on a table."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.geometry.field import Field, signed_distances
+from hidden_support_ros.geometry.icp import align
+from hidden_support_ros.geometry.poses import axes_around, make_pose, random_rotations, transform
+from hidden_support_ros.objects.hulls import convex_hull
+
+_SYMMETRY_TOLERANCE = 0.003  # for 98% of the surface
+_DISTINCT = np.cos(np.radians(20))
+_STARTS = 400
+
+
+def find_symmetries(field: Field, centre: Floats, rng: np.random.Generator) -> Floats:
+    """Align the surface with itself from random turns. A continuous symmetry comes out sampled."""
+    points = field.surface[:600, :3].astype(float)
+    found = [np.eye(4)]
+    for rotation in random_rotations(rng, _STARTS):
+        pose = make_pose(rotation, centre - rotation @ centre)
+        align(field, pose, points[:150], 0.05, 0.005, 25)
+        turns = Rotation.from_matrix([other[:3, :3].T @ pose[:3, :3] for other in found])
+        errors = np.abs(signed_distances(field, pose, points))
+        is_new = np.cos(turns.magnitude()).max() < _DISTINCT
+        if is_new and np.quantile(errors, 0.98) < _SYMMETRY_TOLERANCE:
+            found.append(pose)
+    return np.array(found)
+
+
+def find_resting_poses(vertices: Floats, centre: Floats, symmetries: Floats) -> Floats:
+    """One pose for each distinct face of the convex hull that has the centre above it."""
+    planes = convex_hull(vertices - centre).equations
+    downs, heights = planes[:, :3], -planes[:, 3]
+    # The point below the centre is on a face exactly when no other face cuts it off.
+    feet = downs * heights[:, None]
+    stable = (feet @ downs.T - heights).max(axis=1) < 1e-6
+    poses: list[Floats] = []
+    for face in sorted(np.flatnonzero(stable), key=lambda face: heights[face]):
+        equivalent_ups = symmetries[:, :3, :3] @ -downs[face]
+        if all((equivalent_ups @ pose[2, :3]).max() < _DISTINCT for pose in poses):
+            pose = make_pose(axes_around(-downs[face], np.array([1.0, 0.0, 0.0])).T)
+            pose[:3, 3] = [0, 0, heights[face]] - transform(pose, centre)
+            poses.append(pose)
+    return np.array(poses)
