@@ -28,6 +28,6 @@ def kernel(function: _Function) -> _Function:
 
 
 def inline_kernel(function: _Function) -> _Function:
-    """A few lines for the inner loop of other kernels, where a call would cost more than they do."""
+    """A few lines for the inner loop of other kernels, where a call would cost too much."""
     compiler = numba.njit(forceinline=True, fastmath=_FAST_MATH, error_model="numpy")
     return cast(_Function, compiler(function))

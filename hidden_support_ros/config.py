@@ -1,4 +1,4 @@
-"""Every setting, declared once. ROS parameters, YAML files and command-line flags derive from it."""
+"""Every setting, declared once. ROS parameters, YAML files and flags derive from it."""
 
 import difflib
 from collections.abc import Iterator, Mapping

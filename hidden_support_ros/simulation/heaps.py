@@ -41,9 +41,7 @@ def random_models(
 
 def covered_heap(world: World, library: Library, rng: np.random.Generator) -> Heap:
     """One to three objects on the table, and a broad one laid over the first."""
-    broad = sorted(
-        library, key=lambda model: -(model.radius**2) * np.sort(np.ptp(model.bounds, axis=0))[1]
-    )
+    broad = sorted(library, key=lambda model: -len(model.field.surface) * model.field.cell**2)
     cover = broad[rng.integers(min(3, len(broad)))]
     world.reset()
     for index, model in enumerate(random_models(library, rng.choice([1, 1, 2, 3]), rng)):
