@@ -1,0 +1,136 @@
+"""The imagined heap from low at its side, with whatever covers a hidden object made glassy."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import gaussian_filter, map_coordinates
+
+from hidden_support_ros.arrays import Bytes, Floats
+from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.geometry.poses import about_z, invert, look_at, make_pose, transform
+from hidden_support_ros.geometry.render import NOTHING, Rendering, plane_depth
+from hidden_support_ros.geometry.shading import shade
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.picture.paint import DEEP_WARM, INK, PAPER, WARM, caption, outline, tint
+from hidden_support_ros.picture.subject import Subject, render_bodies, window_around, zoomed
+
+_DISTANCE = 1.0  # metres from the heap
+_ELEVATION = np.radians(14)
+_TURNS = np.radians(np.arange(-180, 180, 15))  # from the real camera's side
+_LENS = Camera(1000.0, 1000.0, 0.0, 0.0, 1, 1)  # only its rays matter: it is always zoomed
+_TRIAL_SIZE = (128, 96)
+_COVERING = 0.04  # the share of a hidden object that another may cover and stay solid
+_TABLE_COLOR = (0.86, 0.87, 0.895)
+_GRID = 0.05  # metres between the table's lines
+_SHADOW_CAMERA = Camera(2000.0, 2000.0, 127.5, 127.5, 256, 256)
+_SHADOW_HEIGHT = 10.0  # metres: far enough for parallel rays, with 5 mm to a pixel
+
+
+def draw_cutaway(subject: Subject, table_from_camera: Floats, size: tuple[int, int]) -> Bytes:
+    """`subject` is in the table's frame, and holds at least one object."""
+    points = subject.points_of_interest()
+    target = (points.min(axis=0) + points.max(axis=0)) / 2
+    table_from_eye = _best_viewpoint(subject, points, target, table_from_camera)
+    camera = _framing(points, table_from_eye, size)
+    image = _table(camera, table_from_eye, subject.visible + subject.hidden, target)
+
+    visible, hidden, captions = subject.moved(invert(table_from_eye))
+    alone = render_bodies(camera, hidden)
+    covers = [_covers(camera, body, alone) for body in visible]
+    solid = [body for body, covering in zip(visible, covers, strict=True) if not covering]
+    glassy = [body for body, covering in zip(visible, covers, strict=True) if covering]
+    line = size[0] / 420
+
+    opaque = render_bodies(camera, hidden + solid)
+    _fill(image, camera, opaque, [WARM] * len(hidden) + [_muted(body) for body in solid], 1.0)
+    outline(image, opaque.instances, INK, line, opacity=0.7)
+    glass = render_bodies(camera, glassy, opaque.depth)
+    _fill(image, camera, glass, [_muted(body) for body in glassy], 0.42)
+    outline(image, glass.instances, INK, line, opacity=0.45)
+    shown = np.where(opaque.instances < len(hidden), opaque.instances, NOTHING)
+    _fill(image, camera, Rendering(opaque.depth, shown), [WARM] * len(hidden), 0.6)
+    outline(image, shown, DEEP_WARM, 1.4 * line)
+    caption(image, shown, captions, round(size[0] / 36))
+    return image
+
+
+def _best_viewpoint(
+    subject: Subject, points: Floats, target: Floats, table_from_camera: Floats
+) -> Floats:
+    """The `table_from_eye` that shows most of the hidden objects, near the camera's side."""
+    # The way to the camera, which the foot of its image still gives when it looks straight down.
+    x, y, _ = table_from_camera[:3, 1] - table_from_camera[:3, 2]
+    level = _DISTANCE * np.array([np.cos(_ELEVATION), 0, np.sin(_ELEVATION)])
+
+    def viewpoint(turn: float) -> Floats:
+        return look_at(target + transform(about_z(np.arctan2(y, x) + turn), level), target)
+
+    def merit(turn: float) -> float:
+        table_from_eye = viewpoint(turn)
+        camera = _framing(points, table_from_eye, _TRIAL_SIZE)
+        visible, hidden, _ = subject.moved(invert(table_from_eye))
+        instances = render_bodies(camera, hidden + visible).instances
+        pixels = np.bincount(instances[instances != NOTHING], minlength=len(hidden))
+        # The root favours a view of every hidden object over a fine view of one.
+        return float(np.sqrt(pixels[: len(hidden)] + 1).sum() * (1 - 0.05 * abs(turn)))
+
+    return viewpoint(max(_TURNS, key=merit) if subject.hidden else 0.0)
+
+
+def _framing(points: Floats, table_from_eye: Floats, size: tuple[int, int]) -> Camera:
+    pixels = _LENS.project(transform(invert(table_from_eye), points))
+    return zoomed(_LENS, *window_around(pixels, size), size)
+
+
+def _covers(camera: Camera, body: Body, hidden: Rendering) -> bool:
+    behind = hidden.instances != NOTHING
+    in_front = render_bodies(camera, [body], hidden.depth).instances != NOTHING
+    sizes = np.bincount(hidden.instances[behind])
+    covered = np.bincount(hidden.instances[behind & in_front], minlength=len(sizes))
+    return bool((covered > _COVERING * sizes).any())
+
+
+def _muted(body: Body) -> Floats:
+    return 0.7 * np.array(body.model.color) + 0.3
+
+
+def _fill(
+    image: Bytes,
+    camera: Camera,
+    rendering: Rendering,
+    colors: Sequence[Floats | tuple[float, ...]],
+    opacity: float,
+) -> None:
+    drawn = rendering.instances != NOTHING
+    if not drawn.any():
+        return
+    light = shade(camera, rendering.depth, np.ones(1))[..., 0] / np.float32(255)
+    # Softening hides the facets of the light meshes.
+    blur = camera.width / 500
+    weight = gaussian_filter(drawn.astype(np.float32), blur)[drawn]
+    soft = gaussian_filter(light * drawn, blur)[drawn] / weight
+    lit = np.array(colors)[rendering.instances[drawn]] * (0.2 + 0.85 * soft[:, None]).clip(max=1)
+    tint(image, drawn, lit, opacity)
+
+
+def _table(camera: Camera, table_from_eye: Floats, bodies: Sequence[Body], middle: Floats) -> Bytes:
+    """A ruled table top that fades into the paper, with soft shadows under the objects."""
+    depth = plane_depth(camera, table_from_eye).clip(max=10 * _DISTANCE)
+    rows, columns = np.indices(depth.shape)
+    xy = transform(table_from_eye, camera.back_project(rows, columns, depth))[..., :2] - middle[:2]
+    presence = np.exp(-((np.linalg.norm(xy, axis=2) / 0.4) ** 4))
+
+    cells = xy / _GRID
+    cells_per_pixel = np.hypot(*np.gradient(cells, axis=(0, 1))) + 1e-9
+    lines = (1.4 - np.abs(cells - np.rint(cells)) / cells_per_pixel).clip(0, 1).max(axis=2)
+
+    above = make_pose(np.diag([1.0, -1.0, -1.0]), [middle[0], middle[1], _SHADOW_HEIGHT])
+    covered = render_bodies(_SHADOW_CAMERA, [body.moved(invert(above)) for body in bodies])
+    shadow_map = gaussian_filter((covered.instances != NOTHING).astype(float), 2.0)
+    places = _SHADOW_CAMERA.cx + xy * [1, -1] * _SHADOW_CAMERA.fx / _SHADOW_HEIGHT
+    shadow = map_coordinates(shadow_map, [places[..., 1], places[..., 0]], order=1)
+
+    color = np.array(PAPER) + presence[..., None] * np.subtract(_TABLE_COLOR, PAPER)
+    return np.rint(255 * color * (1 - 0.07 * lines * presence - 0.3 * shadow)[..., None]).astype(
+        np.uint8
+    )

@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hidden_support_ros import Scene, SceneObject
+from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.geometry.poses import look_at, make_pose, random_rotations
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.picture import draw_overlay, draw_picture
+from hidden_support_ros.simulation.views import take_view
+
+LIBRARY = Library.load()
+TABLE_FROM_CAMERA = look_at(np.array([0.1, 0, 0.8]), np.zeros(3))
+CAN = SceneObject("hidden_1", "hidden", "007_tuna_fish_can", np.eye(4), 0.9)
+PLATE = SceneObject("plate_1", "visible", "029_plate", make_pose(translation=[0, 0, 0.035]), 1.0)
+SCENE = Scene(TABLE_FROM_CAMERA, (PLATE, CAN), np.eye(4))
+
+
+def view_of(width=320, height=240):
+    bodies = [Body(LIBRARY[item.class_name], item.world_from_object) for item in SCENE.objects]
+    focal = float(max(width, height))
+    camera = Camera(focal, focal, width / 2, height / 2, width, height)
+    return take_view(bodies, LIBRARY, camera, TABLE_FROM_CAMERA)
+
+
+def warm(image):
+    red, _, blue = np.moveaxis(image.astype(int), 2, 0)
+    return red - blue > 50
+
+
+def test_the_overlay_marks_the_hidden_object_where_it_is():
+    view = view_of()
+    can_alone = take_view(view.bodies[1:], LIBRARY, view.frame.camera, TABLE_FROM_CAMERA)
+    on_can = can_alone.instances == 0
+    assert warm(draw_overlay(view.frame, SCENE, LIBRARY))[on_can].mean() > 0.8
+    assert not warm(draw_overlay(view.frame, replace(SCENE, objects=(PLATE,)), LIBRARY)).any()
+
+
+@pytest.mark.parametrize("size", [(1, 1), (32, 24), (240, 427)])
+@pytest.mark.parametrize("color", [None, np.full((50, 70, 3), 90, np.uint8)], ids=["grey", "rgb"])
+def test_the_overlay_has_the_resolution_of_the_depth(size, color):
+    overlay = draw_overlay(replace(view_of(*size).frame, color=color), SCENE, LIBRARY)
+    assert (overlay.shape, overlay.dtype) == ((size[1], size[0], 3), np.uint8)
+
+
+def test_an_empty_scene_leaves_the_image_alone_and_still_has_a_picture():
+    frame, empty = view_of().in_color().frame, Scene(np.eye(4), ())
+    assert np.array_equal(draw_overlay(frame, empty, LIBRARY), frame.color)
+    assert not warm(draw_picture(frame, empty, LIBRARY)).any()
+
+
+def test_the_cutaway_shows_the_hidden_object_whatever_the_frame_of_reference():
+    frame = view_of(240, 427).frame
+    picture = draw_picture(frame, SCENE, LIBRARY)
+    assert warm(picture[:, picture.shape[1] // 2 :]).mean() > 0.02
+    elsewhere = make_pose(random_rotations(np.random.default_rng(0), 1)[0], [3, -2, 1])
+    moved = draw_picture(frame, SCENE.moved(elsewhere), LIBRARY)
+    assert np.abs(moved.astype(int) - picture).mean() < 0.05
