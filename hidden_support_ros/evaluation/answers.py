@@ -1,0 +1,34 @@
+"""Answers as `scene.json` files, so that a run can be scored again."""
+
+from pathlib import Path
+
+from hidden_support_ros.errors import InputError, reading
+from hidden_support_ros.evaluation.truth import rigid_pose
+from hidden_support_ros.files import write_atomically
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.scene import Scene
+
+FILE_NAME = "scene.json"
+
+
+def write_answer(scene: Scene, folder: Path) -> None:
+    write_atomically(folder / FILE_NAME, scene.to_json().encode())
+
+
+def read_answer(folder: Path, library: Library) -> Scene:
+    """Raises `InputError` unless the scene can be compared with a truth."""
+    with reading(folder / FILE_NAME, TypeError):
+        try:
+            scene = Scene.from_json((folder / FILE_NAME).read_bytes())
+        except KeyError as error:
+            raise InputError(f"the key {error} is missing") from error
+        rigid_pose(scene.world_from_camera)
+        if scene.world_from_table is not None:
+            rigid_pose(scene.world_from_table)
+        for item in scene.objects:
+            rigid_pose(item.world_from_object)
+            if item.class_name not in library:
+                raise InputError(f"the library lacks {item.class_name!r}; pass --library")
+            if item.kind not in ("visible", "hidden") or not 0 <= item.probability <= 1:
+                raise InputError(f"{item.id} must be visible or hidden, with a probability")
+    return scene

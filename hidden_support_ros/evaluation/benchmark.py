@@ -1,0 +1,103 @@
+"""Timing two systems on the same frames in the same run."""
+
+import platform
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from hidden_support_ros.evaluation.measures import measure
+from hidden_support_ros.evaluation.tables import format_table
+from hidden_support_ros.evaluation.tally import Comparison, tolerance_for
+from hidden_support_ros.evaluation.truth import Truth
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.scene import Scene
+
+FORMAT = 1
+
+Case = tuple[Frame, Truth | None]
+
+
+class Spread(NamedTuple):
+    """Milliseconds a frame."""
+
+    median: float
+    mean: float
+    p95: float
+
+    @classmethod
+    def of(cls, times: Sequence[float]) -> "Spread":
+        return cls(float(np.median(times)), float(np.mean(times)), float(np.percentile(times, 95)))
+
+
+@dataclass(frozen=True)
+class Timing:
+    name: str
+    stages: dict[str, Spread]
+    total: Spread
+    pose_recall: float | None
+
+    def to_document(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "stages_ms": {stage: spread._asdict() for stage, spread in self.stages.items()},
+            "total_ms": self.total._asdict(),
+            "pose_recall": self.pose_recall,
+        }
+
+
+def time_system(
+    name: str, imagine: Callable[[Frame], Scene], cases: Sequence[Case], library: Library
+) -> Timing:
+    """The total is by the wall clock around each call, after one call that is not counted."""
+    imagine(cases[0][0])
+    scenes, totals = [], []
+    for frame, _ in tqdm(cases, name, unit="frame", disable=None):
+        start = time.perf_counter()
+        scenes.append(imagine(frame))
+        totals.append(1000 * (time.perf_counter() - start))
+    stages = {
+        stage: Spread.of([scene.timing_ms.get(stage, 0.0) for scene in scenes])
+        for stage in dict.fromkeys(stage for scene in scenes for stage in scene.timing_ms)
+        if stage != "total"
+    }
+    tallies = [
+        Comparison(frame, truth, scene, library, tolerance_for(frame)).poses()
+        for (frame, truth), scene in zip(cases, scenes, strict=True)
+        if truth is not None
+    ]
+    return Timing(name, stages, Spread.of(totals), measure(tallies).get("pose_recall"))
+
+
+def format_comparison(ours: Timing, baseline: Timing) -> str:
+    rows = [["ms a frame", "median", "mean", "95%", "pose_recall"]]
+    for timing in (ours, baseline):
+        recall = "-" if timing.pose_recall is None else f"{timing.pose_recall:.3f}"
+        rows.append([timing.name, *(f"{ms:.1f}" for ms in timing.total), recall])
+        for stage, spread in timing.stages.items():
+            rows.append([f"  {stage}", *(f"{ms:.1f}" for ms in spread), ""])
+    ratios = np.divide(baseline.total, ours.total)
+    rows.append(["speed ratio", *(f"{ratio:.2f}x" for ratio in ratios), ""])
+    return format_table(rows)
+
+
+def describe_hardware(device: str) -> str:
+    """`device` is the pipeline's setting of that name."""
+    cpuinfo = Path("/proc/cpuinfo")
+    names = re.findall(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else []
+    parts = [
+        names[0] if names else platform.machine(),
+        f"cores: {numba.config.NUMBA_DEFAULT_NUM_THREADS}",  # type: ignore[attr-defined]
+        f"PyTorch threads: {torch.get_num_threads()}",
+    ]
+    if device != "cpu" and torch.cuda.is_initialized():
+        parts.append(torch.cuda.get_device_name(None if device == "auto" else device))
+    return ", ".join(parts)

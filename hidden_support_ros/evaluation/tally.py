@@ -1,0 +1,159 @@
+"""Comparing one answer with the truth. The result is counts and sums, which add over frames."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hidden_support_ros.arrays import Bools, Floats, Ints
+from hidden_support_ros.evaluation.judges import Judge
+from hidden_support_ros.evaluation.matching import (
+    centre_distances,
+    matched,
+    same_class,
+    surface_distances,
+)
+from hidden_support_ros.evaluation.truth import TrueObject, Truth
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.geometry.poses import invert
+from hidden_support_ros.geometry.render import NOTHING, plane_depth, render
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.scene import Scene
+
+# Metres.
+CLEAN_TOLERANCE, NOISY_TOLERANCE = 0.005, 0.010
+GHOST_DISTANCE = 0.03
+HIDDEN_DISTANCE = 0.05
+HOLDING_DISTANCE = 0.02
+EXPOSED_PIXELS = 200  # at 640x480
+
+Tally = dict[str, float]
+
+
+def tolerance_for(frame: Frame) -> float:
+    """Noisy and real frames are told apart from clean ones by giving no camera pose."""
+    return NOISY_TOLERANCE if frame.world_from_camera is None else CLEAN_TOLERANCE
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """An answer beside the truth. All bodies are in the camera's frame."""
+
+    frame: Frame
+    truth: Truth
+    scene: Scene
+    library: Library
+    tolerance: float  # metres of ADD-S under which a pose is right
+
+    def tally(self, judge: Judge | None) -> Tally:
+        physics = {} if judge is None else self.physics(judge)
+        return self.poses() | self.images() | self.hidden_objects() | physics
+
+    def poses(self) -> Tally:
+        limit = max(GHOST_DISTANCE, self.tolerance)
+        distances = surface_distances(self._true, self._reported, limit)
+        return {
+            "seen": self._seen.sum(),
+            "seen_found": matched(distances[self._seen], self.tolerance).sum(),
+            "reported_visible": (~self._imagined).sum(),
+            "ghosts": (~matched(distances.T[~self._imagined], GHOST_DISTANCE)).sum(),
+        }
+
+    def images(self) -> Tally:
+        table = self.truth.table_from_camera
+        if table is None and self.scene.world_from_table is not None:
+            table = invert(self.scene.world_from_table) @ self.scene.world_from_camera
+        background = None if table is None else plane_depth(self.frame.camera, table)
+        true_depth, true_classes = self._image(self._true, background)
+        depth, classes = self._image(self._reported, background)
+        shown = (true_classes != NOTHING) | (classes != NOTHING)
+        ranged = shown & np.isfinite(true_depth) & np.isfinite(depth)
+        return {
+            "object_pixels": shown.sum(),
+            "mislabelled_pixels": (true_classes != classes).sum(),
+            "ranged_pixels": ranged.sum(),
+            "depth_error_mm": 1000 * np.abs(true_depth[ranged] - depth[ranged]).sum(dtype=float),
+        }
+
+    def hidden_objects(self) -> Tally:
+        imagined = [self._reported[index] for index in np.flatnonzero(self._imagined)]
+        centres = [body.centre for body in imagined]
+        unseen = [self._centre(item) for item in self.truth.objects if not item.seen]
+        supporters = [
+            self._centre(item) for item in self._known if item.hidden and item.supports_visible
+        ]
+        real = matched(centre_distances(centres, unseen), HIDDEN_DISTANCE)
+        found = matched(centre_distances(supporters, centres), HIDDEN_DISTANCE)
+        probabilities = np.array([item.probability for item in self.scene.hidden])
+        return {
+            "true_hidden": sum(item.hidden for item in self.truth.objects),
+            "reported_hidden": len(imagined),
+            "real_hidden": real.sum(),
+            "probability": probabilities.sum(),
+            "squared_error": ((probabilities - real) ** 2).sum(),
+            "supporters": len(supporters),
+            "supporters_found": found.sum(),
+            "plain_scenes": not unseen,
+            "false_alarms": not unseen and bool(imagined),
+            "exposed": sum(self._exposed(body) for body in imagined),
+        }
+
+    def physics(self, judge: Judge) -> Tally:
+        """Empty unless the true scene could itself be simulated."""
+        table = self.truth.table_from_camera
+        if table is None or len(self._known) < len(self.truth.objects):
+            return {}
+        reported = [body.moved(table) for body in self._reported]
+        seen = [self._true[index].moved(table) for index in np.flatnonzero(self._seen)]
+        moves = judge(reported)
+        ends = np.reshape([body.centre for body in reported], (-1, 3)) + moves
+        gaps = centre_distances([body.centre for body in seen], ends)
+        gaps[~same_class(seen, reported)] = np.inf
+        return {
+            "simulated_scenes": 1,
+            "holding_scenes": bool(matched(gaps, HOLDING_DISTANCE).all()),
+            "simulated_objects": len(reported),
+            "shift_mm": 1000 * np.linalg.norm(moves, axis=1).sum(),
+            "vertical_shift_mm": 1000 * np.abs(moves[:, 2]).sum(),
+        }
+
+    @cached_property
+    def _known(self) -> list[TrueObject]:
+        return [item for item in self.truth.objects if item.class_name in self.library]
+
+    @cached_property
+    def _true(self) -> list[Body]:
+        return [self._body(item) for item in self._known]
+
+    @cached_property
+    def _seen(self) -> Bools:
+        return np.array([item.seen for item in self._known], bool)
+
+    @cached_property
+    def _reported(self) -> list[Body]:
+        objects = self.scene.moved(invert(self.scene.world_from_camera)).objects
+        return [Body(self.library[item.class_name], item.world_from_object) for item in objects]
+
+    @cached_property
+    def _imagined(self) -> Bools:
+        return np.array([item.kind == "hidden" for item in self.scene.objects], bool)
+
+    def _body(self, item: TrueObject) -> Body:
+        return Body(self.library[item.class_name], item.camera_from_object)
+
+    def _centre(self, item: TrueObject) -> Floats:
+        """With no mesh for a class, the origin of its pose is all that is known of its place."""
+        known = item.class_name in self.library
+        return self._body(item).centre if known else item.camera_from_object[:3, 3]
+
+    def _image(self, bodies: list[Body], background: Floats | None) -> tuple[Floats, Ints]:
+        meshes = [(model.mesh, pose) for model, pose in bodies]
+        depth, instances = render(self.frame.camera, meshes, background)
+        classes = [self.library.names.index(body.model.name) for body in bodies]
+        return depth, np.array([*classes, NOTHING], np.int16)[instances]
+
+    def _exposed(self, body: Body) -> bool:
+        # Where there is no reading the background is negative, and nothing is drawn.
+        _, classes = self._image([body], self.frame.depth - np.float32(self.tolerance))
+        return bool((classes != NOTHING).sum() > EXPOSED_PIXELS * classes.size / (640 * 480))

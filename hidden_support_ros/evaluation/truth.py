@@ -1,0 +1,90 @@
+"""What is really in a frame, and its `truth.json` form."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.errors import reading
+from hidden_support_ros.files import write_atomically
+from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.geometry.poses import invert, is_rigid, transform
+from hidden_support_ros.geometry.render import NOTHING, render
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.simulation.views import View
+
+FILE_NAME = "truth.json"
+SEEN_FRACTION = 0.1
+
+
+def rigid_pose(values: Any) -> Floats:
+    pose = np.array(values)
+    if pose.shape != (4, 4) or pose.dtype.kind not in "if" or not is_rigid(pose):
+        raise ValueError("expected a rigid, row-major 4x4 pose")
+    return pose.astype(float)
+
+
+Pose = Annotated[Any, BeforeValidator(rigid_pose), PlainSerializer(lambda p: p.round(7).tolist())]
+
+
+class TrueObject(BaseModel):
+    model_config = ConfigDict(frozen=True, populate_by_name=True, allow_inf_nan=False)
+
+    class_name: str = Field(alias="class")
+    camera_from_object: Pose
+    visible_fraction: float = Field(ge=0)
+    hidden: bool
+    supports_visible: bool
+
+    @property
+    def seen(self) -> bool:
+        return self.visible_fraction >= SEEN_FRACTION and not self.hidden
+
+
+class Truth(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    table_from_camera: Pose | None = None
+    objects: tuple[TrueObject, ...]
+
+
+def read_truth(folder: Path) -> Truth:
+    with reading(folder / FILE_NAME):
+        return Truth.model_validate(json.loads((folder / FILE_NAME).read_bytes()))
+
+
+def write_truth(truth: Truth, folder: Path) -> None:
+    text = truth.model_dump_json(by_alias=True, exclude_none=True)
+    write_atomically(folder / FILE_NAME, text.encode())
+
+
+def truth_of(view: View, supporters: Collection[int]) -> Truth:
+    """`supporters` are the indices of the hidden bodies that hold up a visible one."""
+    objects = []
+    for index, body in enumerate(view.bodies):
+        in_view = body.moved(invert(view.table_from_camera))
+        fraction = view.visible_pixels[index] / max(_whole_pixels(view.frame.camera, in_view), 1)
+        entry = {
+            "class": body.model.name,
+            "camera_from_object": in_view.pose,
+            "visible_fraction": round(min(float(fraction), 1.0), 3),
+            "hidden": view.hidden[index],
+            "supports_visible": index in supporters,
+        }
+        objects.append(TrueObject.model_validate(entry))
+    return Truth(table_from_camera=view.table_from_camera, objects=tuple(objects))
+
+
+def _whole_pixels(camera: Camera, body: Body) -> int:
+    """The pixels that an object would cover alone, even beyond the image's border."""
+    size = np.array([camera.width, camera.height])
+    pixels = camera.project(transform(body.pose, body.model.mesh.vertices)).clip(-size, 2 * size)
+    left, top = np.floor(pixels.min(axis=0)).tolist()
+    width, height = (np.ptp(pixels, axis=0).astype(int) + 2).tolist()
+    window = camera._replace(cx=camera.cx - left, cy=camera.cy - top, width=width, height=height)
+    return int((render(window, [(body.model.mesh, body.pose)]).instances != NOTHING).sum())

@@ -1,0 +1,26 @@
+from dataclasses import replace
+
+import pytest
+
+from hidden_support_ros.evaluation.benchmark import Spread, Timing, format_comparison, time_system
+
+
+def test_stages_are_summarised_without_the_warm_up(view, truth, perfect, library):
+    timings = [{"fit": 900.0}, {"fit": 1.0}, {"fit": 2.0, "parse": 6.0}, {"fit": 9.0, "total": 9.0}]
+    scenes = (replace(perfect, timing_ms=timing) for timing in timings)
+    cases = [(view.frame, truth), (view.frame, None), (view.frame, None)]
+    timing = time_system("ours", lambda _: next(scenes), cases, library)
+    assert list(timing.stages) == ["fit", "parse"]
+    assert timing.stages["fit"] == pytest.approx((2, 4, 8.3))
+    assert timing.stages["parse"].mean == 2
+    assert timing.pose_recall == 1
+
+
+def test_frames_without_truth_have_no_recall(view, perfect, library):
+    assert time_system("ours", lambda _: perfect, [(view.frame, None)], library).pose_recall is None
+
+
+def test_the_speed_ratio_is_the_baselines_time_over_ours():
+    ours = Timing("ours", {}, Spread(10, 20, 100), 1.0)
+    baseline = Timing("theirs", {}, Spread(40, 40, 50), None)
+    assert format_comparison(ours, baseline).split()[-3:] == ["4.00x", "2.00x", "0.50x"]

@@ -1,0 +1,137 @@
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hidden_support_ros.evaluation.judges import open_judge
+from hidden_support_ros.evaluation.matching import matched, surface_distance
+from hidden_support_ros.evaluation.measures import estimate, measure
+from hidden_support_ros.evaluation.tally import Comparison
+from hidden_support_ros.geometry.poses import make_pose, random_rotations
+from hidden_support_ros.objects.model import Body
+
+seeded = settings(derandomize=True, deadline=None, max_examples=20, database=None)
+seeds = st.integers(0, 2**32 - 1)
+
+
+@pytest.fixture(scope="module")
+def score(view, truth, library, perfect):
+    def measures(*objects, judge=None, truth=truth, tolerance=0.005, world=None):
+        scene = replace(perfect, objects=objects).moved(np.eye(4) if world is None else world)
+        return measure([Comparison(view.frame, truth, scene, library, tolerance).tally(judge)])
+
+    return measures
+
+
+@pytest.fixture(scope="module", params=["mujoco", "pybullet"])
+def judge(request):
+    if request.param == "mujoco":
+        pytest.importorskip("mujoco")
+    with open_judge(request.param) as opened:
+        yield opened
+
+
+def shifted(item, x=0.0, z=0.0):
+    pose = make_pose(translation=[x, 0, z]) @ item.world_from_object
+    return replace(item, world_from_object=pose)
+
+
+@seeded
+@given(seeds)
+def test_the_truth_scores_perfectly_in_any_world(score, perfect, seed):
+    rng = np.random.default_rng(seed)
+    world = make_pose(random_rotations(rng, 1)[0], rng.normal(size=3))
+    ones = ["pose_recall", "hidden_count_ratio", "support_recall", "hidden_precision"]
+    zeros = ["ghosts", "depth_error_mm", "mislabelled", "exposed"]
+    expected = dict.fromkeys(ones, 1) | dict.fromkeys(zeros, 0) | {"calibration_gap": 0.25}
+    assert score(*perfect.objects, world=world) == pytest.approx(expected, abs=1e-3)
+
+
+@seeded
+@given(seeds, st.integers(0, 4), st.integers(0, 4))
+def test_matching_finds_as_many_pairs_as_brute_force(seed, rows, spare):
+    distances = np.random.default_rng(seed).random((rows, rows + spare))
+    most = max(
+        sum(distances[row, column] < 0.3 for row, column in enumerate(columns))
+        for columns in permutations(range(rows + spare), rows)
+    )
+    assert matched(distances, 0.3).sum() == matched(distances.T, 0.3).sum() == most
+
+
+def test_surface_distance_forgives_symmetry_but_not_offset(library):
+    can = library["002_master_chef_can"]
+    here = Body(can, np.eye(4))
+    assert max(surface_distance(here, Body(can, turn)) for turn in can.symmetries) < 0.003
+    assert 0.005 < surface_distance(here, Body(can, make_pose(translation=[0.02, 0, 0]))) < 0.02
+
+
+def test_a_pose_is_right_only_within_the_tolerance(score, perfect):
+    can, plate, box = perfect.objects
+    raised = (can, shifted(plate, z=0.01), box)
+    assert score(*raised)["pose_recall"] == 0.5
+    assert score(*raised, tolerance=0.01)["pose_recall"] == 1
+    assert score(*raised)["ghosts"] == 0
+
+
+def test_a_duplicate_or_a_wrong_class_is_a_ghost(score, perfect):
+    _, plate, box = perfect.objects
+    assert score(plate, plate, box)["ghosts"] == pytest.approx(1 / 3)
+    wrong = score(plate, replace(box, class_name="009_gelatin_box"))
+    assert (wrong["ghosts"], wrong["pose_recall"]) == (0.5, 0.5)
+
+
+def test_a_missing_object_costs_its_pixels(score, perfect, view):
+    can, plate, _ = perfect.objects
+    found = score(can, plate)
+    assert found["mislabelled"] == pytest.approx(view.visible_pixels[2] / view.visible_pixels.sum())
+    assert 1 < found["depth_error_mm"] < 10
+
+
+def test_hidden_objects_match_by_place_alone_and_one_to_one(score, perfect):
+    can, plate, box = perfect.objects
+    near = shifted(replace(can, class_name="009_gelatin_box", probability=0.9), x=0.01)
+    in_the_open = shifted(replace(can, probability=0.2), x=-0.25)
+    found = score(plate, box, near, in_the_open)
+    assert (found["support_recall"], found["hidden_precision"], found["exposed"]) == (1, 0.5, 0.5)
+    assert found["calibration_gap"] == pytest.approx(0.05)
+    assert found["brier_skill"] == pytest.approx(1 - (0.1**2 + 0.2**2) / 2 / 0.25)
+    assert score(can, can)["hidden_precision"] == 0.5
+    assert score(in_the_open)["support_recall"] == 0
+
+
+def test_false_alarms_count_only_where_nothing_is_unseen(score, perfect, truth):
+    plain = truth.model_copy(update={"objects": truth.objects[1:]})
+    assert score(*perfect.objects, truth=plain)["false_alarm"] == 1
+    assert score(*perfect.visible, truth=plain)["false_alarm"] == 0
+    assert "false_alarm" not in score(*perfect.objects)
+
+
+def test_only_the_complete_standing_heap_holds(score, perfect, judge):
+    can, plate, box = perfect.objects
+    whole, unsupported = score(can, plate, box, judge=judge), score(plate, box, judge=judge)
+    assert (whole["holds"], unsupported["holds"]) == (1, 0)
+    assert whole["shift_mm"] < 3
+    assert unsupported["vertical_shift_mm"] == pytest.approx(34 / 2, abs=3)
+    collapsed = score(shifted(plate, z=-0.033), box, judge=judge)
+    assert collapsed["shift_mm"] < 3
+    assert collapsed["holds"] == score(box, judge=judge)["holds"] == 0
+    assert score(judge=judge)["holds"] == 0
+
+
+def test_strangers_are_not_recalled_and_rule_out_physics(score, perfect, truth, judge):
+    stranger = truth.objects[2].model_copy(update={"class_name": "drill"})
+    strange = truth.model_copy(update={"objects": (*truth.objects, stranger)})
+    for unjudgeable in (strange, truth.model_copy(update={"table_from_camera": None})):
+        found = score(*perfect.objects, judge=judge, truth=unjudgeable)
+        assert found["pose_recall"] == 1
+        assert "holds" not in found
+
+
+def test_measures_pool_objects_and_intervals_resample_frames():
+    assert measure([{"seen": 9, "seen_found": 9}, {"seen": 1}]) == {"pose_recall": 0.9}
+    # 100 heaps that each succeed or fail as one: the interval is that of 100 coins, not 1,000.
+    tallies = [{"seen": 10, "seen_found": 10 * (index % 2)} for index in range(100)]
+    assert estimate(tallies)["pose_recall"] == pytest.approx((0.5, 0.4, 0.6), abs=0.011)
