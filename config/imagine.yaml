@@ -1,0 +1,22 @@
+# The node's own parameters at their defaults. Copy this file and pass it as params_file.
+# docs/ros.md describes them. Any setting of docs/configuration.md may be added here too.
+/**/imagine:
+  ros__parameters:
+    autostart: true
+    world_frame: world
+    max_rate: 5.0
+    request_timeout: 10.0
+    camera:
+      frame: ""
+      rectified: false
+    labels:
+      names: [""]
+      fit: same
+    sync:
+      tolerance: 0.02
+      max_delay: 3.0
+    planning_scene:
+      updates: on_request
+      id_prefix: hidden_support/
+      tolerance: 0.01
+      timeout: 5.0

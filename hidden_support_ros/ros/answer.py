@@ -1,0 +1,29 @@
+"""One frame's scene, placed in the frame that consumers asked for."""
+
+from dataclasses import dataclass
+
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.geometry.poses import invert
+from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.ros.capture import Capture
+from hidden_support_ros.ros.config import NodeConfig
+from hidden_support_ros.scene import Scene
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    capture: Capture
+    frame: Frame
+    scene: Scene  # its world is the frame of `capture.header`
+
+    @property
+    def summary(self) -> str:
+        return f"{len(self.scene.visible)} visible and {len(self.scene.hidden)} hidden objects"
+
+
+def answer_for(capture: Capture, pipeline: Pipeline, config: NodeConfig) -> Answer:
+    frame = capture.frame(config)
+    scene = pipeline.imagine(frame)
+    if frame.world_from_camera is None:
+        scene = scene.moved(invert(scene.world_from_camera))
+    return Answer(capture, frame, scene)

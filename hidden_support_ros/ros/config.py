@@ -1,0 +1,70 @@
+"""The node's settings: those of the pipeline, and how to read and feed a robot."""
+
+from typing import Literal
+
+from pydantic import field_validator
+
+from hidden_support_ros.config import Config, Group, setting
+
+LabelFit = Literal["same", "stretch", "crop", "letterbox"]
+
+
+class CameraConfig(Group):
+    frame: str = setting("", "The optical frame, if the depth image's header names another")
+    rectified: bool = setting(
+        False, "The images are rectified: use CameraInfo's p, not its k and d"
+    )
+
+
+class LabelsConfig(Group):
+    # ROS cannot tell the type of an empty list, so the default names id 0 as nothing.
+    names: tuple[str, ...] = setting(
+        ("",), "The class of each label id from 0 up, with '' for none; overrides LabelInfo"
+    )
+    fit: LabelFit = setting(
+        "same", "How the camera image was fitted to a segmentation of another aspect ratio"
+    )
+
+
+class SyncConfig(Group):
+    tolerance: float = setting(
+        0.02, "How far apart the stamps of a depth image and its segmentation may be", "s", (0, 10)
+    )
+    max_delay: float = setting(
+        3.0, "How long a depth image waits for its segmentation and transform", "s", (0.1, 30)
+    )
+
+
+class PlanningSceneConfig(Group):
+    updates: Literal["on_request", "continuous", "never"] = setting(
+        "on_request", "When answers go to MoveIt; on_request also sends the first by itself"
+    )
+    id_prefix: str = setting(
+        "hidden_support/", "Starts the id of our collision objects; no other id is ever touched"
+    )
+    tolerance: float = setting(
+        0.01, "An object that moved less than this has not changed", "m", (0, 0.1)
+    )
+    timeout: float = setting(5.0, "How long MoveIt may take to reply", "s", (0.1, 600))
+
+    @field_validator("id_prefix")
+    @classmethod
+    def _claims_only_our_objects(cls, prefix: str) -> str:
+        if not prefix:
+            raise ValueError("an empty prefix would claim every object in the planning scene")
+        return prefix
+
+
+class NodeConfig(Config):
+    autostart: bool = setting(True, "Configure and activate without a lifecycle manager")
+    world_frame: str = setting(
+        "world", "The frame of the answers, with z up; '' answers in the camera frame without tf2"
+    )
+    max_rate: float = setting(5.0, "Most frames answered per second", "Hz", (0.01, 100))
+    request_timeout: float = setting(
+        10.0, "How long ~/imagine waits for a new answer", "s", (0.1, 600)
+    )
+    camera: CameraConfig = CameraConfig()
+    labels: LabelsConfig = LabelsConfig()
+    sync: SyncConfig = SyncConfig()
+    planning_scene: PlanningSceneConfig = PlanningSceneConfig()

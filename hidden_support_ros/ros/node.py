@@ -1,0 +1,174 @@
+"""The `imagine` lifecycle node."""
+
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from std_srvs.srv import Trigger
+
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.ros.config import NodeConfig
+from hidden_support_ros.ros.health import Status, diagnostics_message
+from hidden_support_ros.ros.move_group import MoveGroup
+from hidden_support_ros.ros.parameters import Parameters
+from hidden_support_ros.ros.perception import Perception
+from hidden_support_ros.ros.planning_scene import PlanningSceneKeeper
+from hidden_support_ros.ros.process import every
+from hidden_support_ros.ros.transforms import Transforms
+
+REPORT_PERIOD = 1.0  # seconds
+UNCONFIGURED = Status("WARN", "not configured")
+WARMING_UP = Status("WARN", "warming up; the first start compiles kernels")
+INACTIVE = Status("WARN", "configured, but not active")
+
+
+@dataclass(frozen=True)
+class _Configured:
+    """What exists between configure and cleanup."""
+
+    config: NodeConfig
+    pipeline: Pipeline
+    transforms: Transforms | None
+    keeper: PlanningSceneKeeper
+
+
+class ImagineNode(LifecycleNode):
+    """Configuring loads and warms up the pipeline; activating connects it to the camera."""
+
+    def __init__(self) -> None:
+        super().__init__("imagine", automatically_declare_parameters_from_overrides=True)
+        self._configured: _Configured | None = None
+        self._perception: Perception | None = None
+        self._idle_status = UNCONFIGURED
+        self._settings = Parameters(self, NodeConfig, in_use=lambda: self._configured is not None)
+        self._move_group = MoveGroup(self)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        every(self, REPORT_PERIOD, self._report)
+        overlapping = ReentrantCallbackGroup()
+        self.create_service(Trigger, "~/imagine", self._imagine, callback_group=overlapping)
+        self.create_service(Trigger, "~/clear", self._clear, callback_group=overlapping)
+        autostart = self._settings.read().autostart
+        if autostart and self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
+            self.trigger_activate()
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition("configure", self._configure)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition("activate", self._activate)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition("deactivate", self._deactivate)
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition("clean up", self._clean_up)
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition("shut down", self._clean_up)
+
+    def destroy_node(self) -> None:
+        self._clean_up()
+        super().destroy_node()
+
+    def _transition(self, name: str, step: Callable[[], None]) -> TransitionCallbackReturn:
+        """rclpy would swallow the exception."""
+        try:
+            step()
+        except Exception as error:
+            self._idle_status = Status("ERROR", f"could not {name}: {error}")
+            expected = isinstance(error, InputError)
+            self.get_logger().error(
+                self._idle_status.message if expected else traceback.format_exc()
+            )
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def _configure(self) -> None:
+        config = self._settings.read()
+        transforms = self._transforms if config.world_frame else None
+        self._idle_status = WARMING_UP
+        self.get_logger().info(WARMING_UP.message)
+        with self._reporting_meanwhile():
+            pipeline = Pipeline(config)
+            pipeline.warm_up()
+        keeper = PlanningSceneKeeper(
+            self, config.planning_scene, pipeline.library, self._move_group, transforms
+        )
+        self._configured = _Configured(config, pipeline, transforms, keeper)
+        self._idle_status = INACTIVE
+
+    def _activate(self) -> None:
+        parts = self._configured
+        assert parts is not None  # the state machine activates only a configured node
+        self._perception = Perception(
+            self, parts.config, parts.pipeline, parts.transforms, parts.keeper.offer
+        )
+        self.get_logger().info("active")
+
+    def _deactivate(self) -> None:
+        perception, self._perception, self._idle_status = self._perception, None, INACTIVE
+        if perception:
+            perception.close()
+
+    def _clean_up(self) -> None:
+        self._deactivate()
+        if self._configured:
+            self._configured.keeper.close()
+        self._configured, self._idle_status = None, UNCONFIGURED
+
+    @cached_property
+    def _transforms(self) -> Transforms:
+        """Made once: a tf2 buffer cannot be detached from its node."""
+        return Transforms(self)
+
+    async def _imagine(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if not (self._configured and self._perception):
+            return Trigger.Response(success=False, message=self._idle_status.message)
+        keeper = self._configured.keeper
+        try:
+            answer = await self._perception.next_answer()
+        except InputError as error:
+            return Trigger.Response(success=False, message=str(error))
+        success, report = await keeper.send_latest()
+        return Trigger.Response(success=success, message=f"{answer.summary}; {report}")
+
+    async def _clear(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if not self._configured:
+            return Trigger.Response(success=False, message=self._idle_status.message)
+        success, report = await self._configured.keeper.clear()
+        return Trigger.Response(success=success, message=report)
+
+    def _report(self) -> None:
+        misspelt = "; ".join(self._settings.misspelt)
+        statuses = {
+            "perception": self._perception.status() if self._perception else self._idle_status,
+            "planning scene": (
+                self._configured.keeper.status() if self._configured else UNCONFIGURED
+            ),
+            "parameters": Status("WARN", misspelt) if misspelt else Status("OK", "all are known"),
+        }
+        self._diagnostics.publish(diagnostics_message(self, statuses))
+
+    @contextmanager
+    def _reporting_meanwhile(self) -> Iterator[None]:
+        """Keep diagnostics going while a transition holds the executor."""
+        done = threading.Event()
+
+        def report() -> None:
+            while not done.wait(REPORT_PERIOD):
+                self._report()
+
+        reporter = threading.Thread(target=report, daemon=True)
+        reporter.start()
+        try:
+            yield
+        finally:
+            done.set()
+            reporter.join()

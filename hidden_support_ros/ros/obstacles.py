@@ -1,0 +1,121 @@
+"""A scene as MoveIt obstacles, and the one diff that brings a planning scene up to it."""
+
+import itertools
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from moveit_msgs.msg import CollisionObject, ObjectColor, PlanningScene
+from shape_msgs.msg import Mesh, MeshTriangle
+from std_msgs.msg import Header
+
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.geometry.poses import transform, unit
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.ros.markers import color_for
+from hidden_support_ros.ros.messages import point_messages, pose_message, pose_of
+from hidden_support_ros.scene import SceneObject
+
+TWIN_DISTANCE = 0.04  # metres between the centres of a held object and of its sighting
+DIRECTIONS = unit(np.array([d for d in itertools.product((-1.0, 0.0, 1.0), repeat=3) if any(d)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Obstacles:
+    header: Header
+    objects: tuple[SceneObject, ...]
+    library: Library
+
+    def matches(self, other: "Obstacles", tolerance: float) -> bool:
+        """Whether both fill the same space, whatever the ids and the turns of symmetric objects."""
+        if len(self.objects) != len(other.objects):
+            return False
+        if not self.objects:
+            return True
+        close = np.abs(self._reaches[:, None] - other._reaches).max(axis=-1) <= tolerance
+        same_frame = self.header.frame_id == other.header.frame_id
+        return bool(same_frame and close.any(axis=0).all() and close.any(axis=1).all())
+
+    def diff(
+        self, prefix: str, in_world: Collection[str], held: Mapping[str, Floats | None]
+    ) -> PlanningScene:
+        """Add every object, and remove the other ids with the prefix.
+
+        `held` has the attached objects' centres in our frame by id, or None where unknown.
+        """
+        # Without either is_diff, MoveIt would wipe the user's world or attached objects.
+        diff = PlanningScene(is_diff=True)
+        diff.robot_state.is_diff = True
+        wanted = self._free_objects(prefix, held)
+        # ADD replaces. Removing first would also erase the object's allowed collisions.
+        diff.world.collision_objects = [
+            CollisionObject(header=self.header, id=name, operation=CollisionObject.REMOVE)
+            for name in sorted(in_world)
+            if name.startswith(prefix) and name not in wanted
+        ] + [self._addition(name, item) for name, item in wanted.items()]
+        diff.object_colors = [
+            ObjectColor(id=name, color=color_for(item, self.library))
+            for name, item in wanted.items()
+        ]
+        return diff
+
+    def _free_objects(
+        self, prefix: str, held: Mapping[str, Floats | None]
+    ) -> dict[str, SceneObject]:
+        """The objects by collision id, less those in a gripper: a twin would collide with it."""
+        free = {prefix + item.id: item for item in self.objects}
+        for name, centre in held.items():
+            if centre is None:
+                free.pop(name, None)
+                continue
+            gaps = {key: np.linalg.norm(self._centre(item) - centre) for key, item in free.items()}
+            if gaps and min(gaps.values()) <= TWIN_DISTANCE:
+                del free[min(gaps, key=lambda key: float(gaps[key]))]
+        for name in held.keys() & free.keys():  # another object has taken the held one's id
+            alias = name
+            while alias in held or alias in free:
+                alias += "+"
+            free[alias] = free.pop(name)
+        return free
+
+    def _addition(self, name: str, item: SceneObject) -> CollisionObject:
+        shape = self.library[item.class_name].coarse_mesh
+        mesh = Mesh(
+            vertices=point_messages(shape.vertices),
+            triangles=[MeshTriangle(vertex_indices=face) for face in shape.faces.astype(np.uint32)],
+        )
+        addition = CollisionObject(
+            header=self.header,
+            id=name,
+            operation=CollisionObject.ADD,
+            pose=pose_message(item.world_from_object),
+            meshes=[mesh],
+            mesh_poses=[pose_message(np.eye(4))],
+        )
+        addition.type.key = item.class_name
+        return addition
+
+    def _vertices(self, item: SceneObject) -> Floats:
+        return self.library[item.class_name].coarse_mesh.vertices
+
+    def _centre(self, item: SceneObject) -> Floats:
+        return transform(item.world_from_object, _middle(self._vertices(item)))
+
+    @cached_property
+    def _reaches(self) -> Floats:
+        """How far each object reaches in each direction."""
+        placed = (transform(item.world_from_object, self._vertices(item)) for item in self.objects)
+        return np.array([(vertices @ DIRECTIONS.T).max(axis=0) for vertices in placed])
+
+
+def centre_of(body: CollisionObject) -> Floats:
+    """The middle of a collision object's first mesh, or else its origin, in its header's frame."""
+    if not body.meshes:
+        return pose_of(body.pose)[:3, 3]
+    vertices = np.array([[point.x, point.y, point.z] for point in body.meshes[0].vertices])
+    return transform(pose_of(body.pose) @ pose_of(body.mesh_poses[0]), _middle(vertices))
+
+
+def _middle(vertices: Floats) -> Floats:
+    return np.asarray((vertices.min(axis=0) + vertices.max(axis=0)) / 2)

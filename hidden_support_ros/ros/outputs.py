@@ -1,0 +1,69 @@
+"""The topics that stream answers."""
+
+import json
+from dataclasses import replace
+
+from rclpy.node import Node
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header, String
+from vision_msgs.msg import Detection3DArray
+from visualization_msgs.msg import MarkerArray
+
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.picture import draw_overlay
+from hidden_support_ros.ros.answer import Answer
+from hidden_support_ros.ros.config import NodeConfig
+from hidden_support_ros.ros.detections import detections_message
+from hidden_support_ros.ros.images import image_message
+from hidden_support_ros.ros.markers import Markers
+
+QUEUE_DEPTH = 5
+
+
+class Outputs:
+    def __init__(self, node: Node, config: NodeConfig, library: Library) -> None:
+        self._node, self._config, self._library = node, config, library
+        self._marker_maker = Markers(library)
+        self._objects = node.create_publisher(Detection3DArray, "~/objects", QUEUE_DEPTH)
+        self._hidden = node.create_publisher(Detection3DArray, "~/hidden_objects", QUEUE_DEPTH)
+        self._scene = node.create_publisher(String, "~/scene", QUEUE_DEPTH)
+        self._markers = node.create_publisher(MarkerArray, "~/markers", 1)
+        self._overlay = node.create_publisher(Image, "~/overlay", 1)
+
+    @property
+    def overlay_wanted(self) -> bool:
+        return bool(self._overlay.get_subscription_count())
+
+    def publish(self, answer: Answer) -> None:
+        header, scene = answer.capture.header, answer.scene
+        self._objects.publish(detections_message(header, scene.objects, self._library))
+        self._hidden.publish(detections_message(header, scene.hidden, self._library))
+        self._scene.publish(String(data=_with_header(scene.to_json(), header)))
+
+    def draw(self, answer: Answer) -> None:
+        """Publish the pictures that someone is looking at."""
+        capture = answer.capture
+        if self._markers.get_subscription_count():
+            self._markers.publish(self._marker_maker.message(capture.header, answer.scene.objects))
+        if self.overlay_wanted:
+            frame = answer.frame
+            try:
+                frame = replace(frame, color=capture.picture(self._config))
+            except InputError as error:
+                self._node.get_logger().warning(str(error), throttle_duration_sec=30)
+            overlay = draw_overlay(frame, answer.scene, self._library)
+            self._overlay.publish(image_message(capture.depth.header, overlay, "rgb8"))
+
+    def erase(self) -> None:
+        self._markers.publish(self._marker_maker.message(Header(), ()))
+
+    def close(self) -> None:
+        for publisher in (self._objects, self._hidden, self._scene, self._markers, self._overlay):
+            self._node.destroy_publisher(publisher)
+
+
+def _with_header(scene_json: str, header: Header) -> str:
+    """A String has no header, so the frame and stamp go in the document."""
+    stamp = {"sec": header.stamp.sec, "nanosec": header.stamp.nanosec}
+    return json.dumps(json.loads(scene_json) | {"frame_id": header.frame_id, "stamp": stamp})

@@ -1,0 +1,165 @@
+"""When the planning scene changes, and whether it has."""
+
+import time
+
+from moveit_msgs.msg import CollisionObject
+from rclpy.node import Node
+from std_msgs.msg import Header
+
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.geometry.poses import transform
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.ros.answer import Answer
+from hidden_support_ros.ros.config import PlanningSceneConfig
+from hidden_support_ros.ros.health import Status
+from hidden_support_ros.ros.move_group import MoveGroup, Peers
+from hidden_support_ros.ros.obstacles import Obstacles, centre_of
+from hidden_support_ros.ros.process import every, until
+from hidden_support_ros.ros.transforms import Transforms
+
+TICK = 0.25  # seconds between looks for move_group
+MAX_RETRY_DELAY = 30.0  # seconds
+
+
+class PlanningSceneKeeper:
+    """Holds the obstacles that MoveIt should have, and reconciles until it has them."""
+
+    def __init__(
+        self,
+        node: Node,
+        config: PlanningSceneConfig,
+        library: Library,
+        move_group: MoveGroup,
+        transforms: Transforms | None,
+    ) -> None:
+        self._node, self._config, self._library = node, config, library
+        self._move_group, self._transforms = move_group, transforms
+        self._latest: Obstacles | None = None  # what the camera shows
+        self._wanted: Obstacles | None = None  # what MoveIt should have
+        self._settled = False  # whether `_wanted` was sent or asked for, and so stays
+        self._sent_ids: set[str] = set()  # stands in where nothing serves get_planning_scene
+        self._peers = Peers()
+        self._ever_heard = False
+        self._pending = False  # whether `_wanted` needs another attempt
+        self._begun = self._finished = 0  # attempts, one at a time
+        self._retry_at = self._retry_delay = 0.0
+        self._failure = ""
+        self._timer = every(node, TICK, self._advance)
+
+    def close(self) -> None:
+        """Leaves the obstacles where they are: the planner may still be moving among them."""
+        self._node.destroy_timer(self._timer)
+        self._wanted = None
+
+    def offer(self, answer: Answer) -> None:
+        """Take note of a streamed answer, and send it if the settings say so."""
+        self._latest = Obstacles(answer.capture.header, answer.scene.objects, self._library)
+        updates = self._config.updates
+        if updates == "never":
+            return
+        if not self._settled or (updates == "continuous" and self._out_of_date()):
+            self._wanted, self._pending = self._latest, True
+            self._advance()
+
+    async def send_latest(self) -> tuple[bool, str]:
+        """Whether the planning scene can be relied on, and what became of it."""
+        if self._config.updates == "never" or self._latest is None:
+            return True, "the planning scene is left alone"
+        done, report = await self._insist(self._latest)
+        return done or not self._ever_heard, report  # a robot without MoveIt has not failed
+
+    async def clear(self) -> tuple[bool, str]:
+        return await self._insist(Obstacles(Header(), (), self._library))
+
+    def status(self) -> Status:
+        if self._config.updates == "never" and self._wanted is None:
+            return Status("OK", "left alone: planning_scene.updates is never")
+        if not self._peers.listening:
+            return Status("WARN" if self._ever_heard else "OK", self._move_group.absence)
+        if self._failure:
+            return Status("ERROR", self._failure)
+        if self._wanted is None:
+            return Status("WARN", "waiting for the first answer")
+        if self._config.updates == "on_request" and self._out_of_date():
+            return Status("WARN", "out of date; call ~/imagine")
+        idle = self._begun == self._finished and not self._pending
+        return Status("OK", "up to date" if idle else "being updated")
+
+    def _out_of_date(self) -> bool:
+        latest, wanted = self._latest, self._wanted
+        return bool(latest and wanted and not wanted.matches(latest, self._config.tolerance))
+
+    async def _insist(self, obstacles: Obstacles) -> tuple[bool, str]:
+        """Send now, and wait for the outcome. What cannot be sent now is sent later."""
+        self._pending |= obstacles is not self._wanted
+        self._wanted, self._settled, self._retry_at = obstacles, True, 0.0
+        attempt = self._begun + self._pending
+        self._advance()
+        if not self._peers.listening:
+            return False, f"the planning scene was not updated: {self._move_group.absence}"
+        # An attempt makes two calls, and another attempt may be ahead of ours.
+        if not await until(self._node, lambda: self._finished >= attempt, 4 * self._config.timeout):
+            return False, "the planning scene was not updated: MoveIt did not reply"
+        if self._failure:
+            return False, f"the planning scene was not updated: {self._failure}"
+        if self._peers.appliers:
+            return True, "MoveIt has confirmed the planning scene"
+        return True, "the planning scene was published, which nothing confirms"
+
+    def _advance(self) -> None:
+        before, self._peers = self._peers, self._move_group.peers()
+        self._ever_heard |= self._peers.listening
+        if self._wanted is None or not self._peers.listening:
+            return
+        if self._peers.joined_since(before):
+            self._pending, self._retry_at = True, 0.0
+        if self._pending and self._begun == self._finished and time.monotonic() >= self._retry_at:
+            self._pending, self._settled = False, True
+            self._begun += 1
+            assert self._node.executor is not None  # it is running this callback
+            self._node.executor.create_task(self._attempt, self._wanted)
+
+    async def _attempt(self, obstacles: Obstacles) -> None:
+        try:
+            await self._reconcile(obstacles)
+            self._failure, self._retry_delay = "", 0.0
+        except Exception as error:
+            self._failure, self._pending = str(error), True
+            self._retry_delay = min(2 * self._retry_delay or 1.0, MAX_RETRY_DELAY)
+            self._retry_at = time.monotonic() + self._retry_delay
+            self._node.get_logger().error(f"planning scene: {error}")
+        self._finished += 1
+        self._advance()
+
+    async def _reconcile(self, obstacles: Obstacles) -> None:
+        prefix, timeout = self._config.id_prefix, self._config.timeout
+        in_world, held = self._sent_ids, {}
+        if (scene := await self._move_group.contents(timeout)) is not None:
+            in_world = {body.id for body in scene.world.collision_objects}
+            held = {
+                attached.object.id: self._locate(attached.object, obstacles.header)
+                for attached in scene.robot_state.attached_collision_objects
+                if attached.object.id.startswith(prefix)
+            }
+        diff = obstacles.diff(prefix, in_world, held)
+        changes = diff.world.collision_objects
+        if not changes:
+            return
+        added = {body.id for body in changes if body.operation == CollisionObject.ADD}
+        self._sent_ids = self._sent_ids | added  # with no reply, the old ones may still be there
+        accepted = await self._move_group.apply(diff, timeout)
+        self._sent_ids = added
+        if not accepted:
+            frame = obstacles.header.frame_id
+            hint = f"; does it know the frame {frame!r}?" if added else ""
+            raise RuntimeError(f"MoveIt refused a part of the change{hint}")
+
+    def _locate(self, body: CollisionObject, header: Header) -> Floats | None:
+        """Where a held object was when the picture was taken, if tf2 knows."""
+        if self._transforms is None:
+            return None
+        try:
+            return transform(self._transforms.lookup(header, body.header.frame_id), centre_of(body))
+        except InputError:
+            return None

@@ -1,0 +1,89 @@
+"""Running a node: one thread for all callbacks, which wait without blocking it."""
+
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType
+
+import rclpy
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logger
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+from rclpy.timer import Timer
+
+from hidden_support_ros.errors import InputError
+
+POLL_PERIOD = 0.02  # seconds
+STOP_LATENCY = 0.25  # seconds
+
+
+def every(node: Node, period: float, callback: Callable[[], None]) -> Timer:
+    """A timer in real time, which keeps going while simulated time stands still."""
+    return node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+async def until(node: Node, condition: Callable[[], bool], timeout: float) -> bool:
+    """Let other callbacks run until the condition holds. False if time runs out first."""
+    deadline = time.monotonic() + timeout
+    over = Future(executor=node.executor)
+
+    def check() -> None:
+        if not over.done() and (condition() or time.monotonic() > deadline):
+            over.set_result(None)
+
+    timer = every(node, POLL_PERIOD, check)
+    try:
+        await over
+    finally:
+        node.destroy_timer(timer)
+    return condition()
+
+
+class _Stop:
+    """SIGINT and SIGTERM. Under `ros2 launch` one Ctrl-C may arrive twice."""
+
+    def __init__(self) -> None:
+        self.requested = False
+        self.interrupts = True  # start-up may take a minute, and has no loop to leave
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._request)
+
+    def _request(self, number: int, frame: FrameType | None) -> None:
+        repeated, self.requested = self.requested, True
+        if self.interrupts and (number == signal.SIGTERM or not repeated):
+            raise KeyboardInterrupt
+
+
+def run(make_node: Callable[[], Node]) -> None:
+    """Spin a node until it is told to stop. Bad settings exit 2 with one line."""
+    stop = _Stop()
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        with suppress(KeyboardInterrupt):
+            node = make_node()
+            stop.interrupts = False
+            _spin(node, stop)
+            node.destroy_node()
+    except InputError as error:
+        get_logger("hidden_support_ros").fatal(str(error))
+        sys.exit(2)
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # or a late one would kill the exiting process
+        rclpy.shutdown()
+
+
+def _spin(node: Node, stop: _Stop) -> None:
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    while not stop.requested:
+        try:
+            executor.spin_once(timeout_sec=STOP_LATENCY)
+        except Exception:
+            # rclpy raises for other nodes' mistakes too, such as an invalid lifecycle request.
+            node.get_logger().error(traceback.format_exc(), throttle_duration_sec=5)

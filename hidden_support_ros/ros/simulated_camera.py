@@ -1,0 +1,91 @@
+"""A camera and a perfect segmenter that look at a simulated heap with a hidden support."""
+
+import numpy as np
+from geometry_msgs.msg import TransformStamped
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import LabelInfo, VisionClass
+
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.config import Group, setting
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.ros.images import image_message
+from hidden_support_ros.ros.messages import transform_message
+from hidden_support_ros.ros.parameters import Parameters
+from hidden_support_ros.simulation.demo import demo_view
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class SimulatedCameraConfig(Group):
+    seed: int = setting(0, "Chooses the heap", within=(0, 2**31 - 1))
+    rate: float = setting(5.0, "Frames per second", "Hz", (0.1, 60))
+    world_frame: str = setting("world", "The parent of the camera's static transform")
+    camera_frame: str = setting("simulated_camera_optical_frame", "The frame of the images")
+
+
+class SimulatedCamera(Node):
+    def __init__(self) -> None:
+        super().__init__("simulated_camera", automatically_declare_parameters_from_overrides=True)
+        config = Parameters(self, SimulatedCameraConfig, in_use=lambda: True).read()
+        # Advertised first, so that no subscriber takes an image for one with unnamed labels.
+        names = self.create_publisher(LabelInfo, "segmentation/label_info", LATCHED)
+        frame = demo_view(Library.load(), config.seed).frame
+        header = Header(stamp=self.get_clock().now().to_msg(), frame_id=config.camera_frame)
+        names.publish(label_info_message(header, frame))
+        assert frame.world_from_camera is not None  # a simulated view always has one
+        world = Header(stamp=header.stamp, frame_id=config.world_frame)
+        mount = tf_message(world, config.camera_frame, frame.world_from_camera)
+        self.create_publisher(TFMessage, "/tf_static", LATCHED).publish(mount)
+        self._streams = [
+            (self.create_publisher(type(message), topic, 5), message)
+            for topic, message in stream_messages(header, frame).items()
+        ]
+        self.create_timer(1 / config.rate, self._publish)
+
+    def _publish(self) -> None:
+        stamp = self.get_clock().now().to_msg()
+        for publisher, message in self._streams:
+            message.header.stamp = stamp
+            publisher.publish(message)
+
+
+def stream_messages(header: Header, frame: Frame) -> dict[str, Image | CameraInfo]:
+    """What a camera and its segmenter send for one frame, by topic."""
+    messages = {"depth/camera_info": camera_info_message(header, frame.camera)}
+    if frame.color is not None:
+        messages["color/image"] = image_message(header, frame.color, "rgb8")
+    return messages | {
+        "depth/image": image_message(header, np.rint(frame.depth * 1000), "16UC1"),
+        "segmentation/image": image_message(header, frame.labels, "mono8"),
+    }
+
+
+def camera_info_message(header: Header, camera: Camera) -> CameraInfo:
+    return CameraInfo(
+        header=header,
+        width=camera.width,
+        height=camera.height,
+        distortion_model="plumb_bob",
+        d=[0.0] * 5,
+        k=camera.K.ravel(),
+        r=np.eye(3).ravel(),
+        p=np.column_stack([camera.K, np.zeros(3)]).ravel(),
+    )
+
+
+def label_info_message(header: Header, frame: Frame) -> LabelInfo:
+    classes = [VisionClass(class_id=i, class_name=name) for i, name in frame.label_names.items()]
+    return LabelInfo(header=header, class_map=classes)
+
+
+def tf_message(parent: Header, child: str, parent_from_child: Floats) -> TFMessage:
+    transform = transform_message(parent_from_child)
+    return TFMessage(
+        transforms=[TransformStamped(header=parent, child_frame_id=child, transform=transform)]
+    )

@@ -1,0 +1,66 @@
+"""A subscription that follows its publishers' quality of service."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+
+from hidden_support_ros.ros.health import Meter
+
+QUEUE_DEPTH = 5
+
+
+class Topic:
+    """A best-effort reader loses most large images; a reliable one misses a best-effort camera."""
+
+    def __init__(self, node: Node, kind: type, name: str, callback: Callable[[Any], None]) -> None:
+        self._node, self._kind, self._name, self._callback = node, kind, name, callback
+        self._subscription: Subscription | None = None
+        self._qos = QoSProfile(depth=QUEUE_DEPTH)
+        self.name = node.resolve_topic_name(name)
+        self.meter = Meter()
+
+    def publishers(self) -> list[Any]:
+        return list(self._node.get_publishers_info_by_topic(self._name))
+
+    def follow(self) -> None:
+        """Subscribe, or subscribe anew, with the strongest service that all publishers offer."""
+        if offers := [publisher.qos_profile for publisher in self.publishers()]:
+            qos = QoSProfile(depth=QUEUE_DEPTH)
+            if any(offer.reliability != ReliabilityPolicy.RELIABLE for offer in offers):
+                qos.reliability = ReliabilityPolicy.BEST_EFFORT
+            if all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers):
+                qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+            if qos != self._qos:
+                self._qos = qos
+                self.close()
+        if self._subscription is None:
+            # A mismatch lasts only until the next call, so rclpy need not warn of it.
+            quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+            self._subscription = self._node.create_subscription(
+                self._kind, self._name, self._receive, self._qos, event_callbacks=quiet
+            )
+
+    def close(self) -> None:
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription = None
+
+    def silence(self, patience: float) -> str:
+        """Why nothing has arrived for `patience` seconds, or nothing if something has."""
+        if self.meter.idle() <= patience:
+            return ""
+        kinds = {publisher.topic_type for publisher in self.publishers()}
+        if not kinds:
+            return f"nothing publishes {self.name}"
+        if not any(kind.endswith(f"/{self._kind.__name__}") for kind in kinds):
+            return f"{self.name} is a {kinds.pop()}, not a {self._kind.__name__}"
+        since = f"for {self.meter.idle():.0f} s" if self.meter.count else "yet"
+        return f"no message on {self.name} {since}"
+
+    def _receive(self, message: Any) -> None:
+        self.meter.tick()
+        self._callback(message)

@@ -1,0 +1,34 @@
+"""Transforms from tf2."""
+
+from rclpy.node import Node
+from rclpy.time import Time
+from std_msgs.msg import Header
+
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.ros.messages import pose_of
+
+
+class Transforms:
+    def __init__(self, node: Node) -> None:
+        import tf2_ros  # here, because a node with no world frame runs without it
+
+        self._failure = tf2_ros.TransformException
+        self._buffer = tf2_ros.Buffer(node=node)  # given the node, it empties when time jumps back
+        self._listener = tf2_ros.TransformListener(self._buffer, node)
+
+    def lookup(self, target: Header, source: str) -> Floats:
+        """The pose of `source` in the header's frame at its stamp. Never waits."""
+        try:
+            found = self._buffer.lookup_transform(
+                target.frame_id, source, Time.from_msg(target.stamp)
+            )
+        except self._failure as error:
+            raise InputError(
+                f"no transform from {source!r} to {target.frame_id!r}: {str(error).strip()}"
+            ) from error
+        return pose_of(found.transform)
+
+    def clear(self) -> None:
+        """Forget all but the static transforms."""
+        self._buffer.clear()

@@ -1,0 +1,90 @@
+"""Nodes in a namespace of their own, spun only while a test waits."""
+
+import os
+import signal
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+import rclpy
+from ament_index_python.packages import get_package_prefix
+from rclpy.executors import SingleThreadedExecutor
+
+PATIENCE = 60  # seconds; only a failing test waits this long
+FIRST_START = 600  # seconds, enough to compile every kernel on a busy machine
+
+
+class Graph:
+    def __init__(self):
+        self.namespace = f"/test_{uuid.uuid4().hex[:8]}"
+        self.executor = SingleThreadedExecutor()
+        self._processes = []
+        self.node = self.add_node("tester")
+
+    def add_node(self, name, **options):
+        node = rclpy.create_node(name, namespace=self.namespace, **options)
+        self.executor.add_node(node)
+        return node
+
+    def remove_node(self, node):
+        self.executor.remove_node(node)
+        node.destroy_node()
+
+    def start(self, executable, *arguments):
+        """Run a colcon-built node in its own process."""
+        path = Path(get_package_prefix("hidden_support_ros"), "lib/hidden_support_ros", executable)
+        command = [path, "--ros-args", "-r", f"__ns:={self.namespace}", *arguments]
+        return self.watch(subprocess.Popen(command, cwd=os.sep))
+
+    def watch(self, process):
+        """Fail as soon as the process does, and stop it at the end."""
+        self._processes.append(process)
+        return process
+
+    def until(self, condition, timeout=PATIENCE):
+        """Spin until the condition gives something true, and return that."""
+        deadline = time.monotonic() + timeout
+        while not (result := condition()):
+            if time.monotonic() > deadline:
+                pytest.fail(f"still waiting after {timeout} s")
+            if any(process.poll() for process in self._processes):
+                pytest.fail("a node died")
+            self.executor.spin_once(timeout_sec=0.05)
+        return result
+
+    def finish(self, future):
+        self.until(future.done)
+        return future.result()
+
+    def run(self, coroutine_function):
+        return self.finish(self.executor.create_task(coroutine_function))
+
+    def call(self, kind, service, **fields):
+        client = self.node.create_client(kind, service)
+        self.until(client.service_is_ready)
+        return self.finish(client.call_async(kind.Request(**fields)))
+
+    def record(self, kind, topic):
+        """A list that grows with the topic's messages."""
+        messages = []
+        self.node.create_subscription(kind, topic, messages.append, 10)
+        return messages
+
+    def close(self):
+        for process in self._processes:
+            stop(process)
+        for node in self.executor.get_nodes():
+            self.remove_node(node)
+        self.executor.shutdown()
+
+
+def stop(process):
+    """Interrupt as Ctrl-C does. True if the process then ends cleanly."""
+    process.send_signal(signal.SIGINT)
+    try:
+        return process.wait(PATIENCE) == 0
+    except subprocess.TimeoutExpired:
+        process.kill()
+        return False

@@ -1,0 +1,185 @@
+"""From publishers to captures, over DDS."""
+
+import time
+
+import numpy as np
+import pytest
+import rclpy.time
+from builtin_interfaces.msg import Time
+from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_sensor_data
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import LabelInfo
+
+from hidden_support_ros import Frame
+from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros.ros.config import NodeConfig
+from hidden_support_ros.ros.inputs import Inputs
+from hidden_support_ros.ros.simulated_camera import (
+    LATCHED,
+    label_info_message,
+    stream_messages,
+    tf_message,
+)
+from hidden_support_ros.ros.transforms import Transforms
+
+K = [[8, 0, 4], [0, 8, 3], [0, 0, 1]]
+FRAME = Frame.create(np.full((6, 8), 0.75), np.eye(6, 8, dtype=int), {0: "025_mug"}, K)
+DEPTH, LABELS, INFO = "depth/image", "segmentation/image", "depth/camera_info"
+
+
+class Rig:
+    """The inputs, and a camera that sends what a test tells it to."""
+
+    def __init__(self, graph, qos=10, topics=(DEPTH, LABELS, INFO), **settings):
+        self.graph, self.node = graph, graph.add_node("imagine")
+        self.config = NodeConfig.from_flat({"world_frame": "", "sync.max_delay": 30} | settings)
+        transforms = Transforms(self.node) if self.config.world_frame else None
+        self.inputs = Inputs(self.node, self.config, ["can", "box"], transforms, lambda: None)
+        messages = stream_messages(Header(), FRAME)
+        self.publishers = {
+            topic: graph.node.create_publisher(type(messages[topic]), topic, qos)
+            for topic in topics
+        }
+        graph.until(self._connected)
+
+    def _connected(self):
+        self.inputs.follow(with_color=False)
+        return all(publisher.get_subscription_count() for publisher in self.publishers.values())
+
+    def send(self, second, *topics, frame_id="camera"):
+        """Publish, and wait until the images have arrived."""
+        messages = stream_messages(Header(stamp=Time(sec=second), frame_id=frame_id), FRAME)
+        meters = {DEPTH: self.inputs.depth.meter, LABELS: self.inputs.labels.meter}
+        for topic in topics or self.publishers:
+            meter = meters.get(topic)
+            count = meter and meter.count
+            self.publishers[topic].publish(messages[topic])
+            self.graph.until(lambda meter=meter, count=count: not meter or meter.count > count)
+
+    def take(self):
+        return self.graph.until(self.inputs.take)
+
+
+@pytest.mark.parametrize("qos", [10, qos_profile_sensor_data, LATCHED])
+def test_the_subscription_follows_the_publisher(graph, qos):
+    rig = Rig(graph, qos)
+    offered = rig.publishers[DEPTH].qos_profile
+
+    def following():
+        rig.inputs.follow(with_color=False)
+        readers = graph.node.get_subscriptions_info_by_topic(DEPTH)
+        asked = [(info.qos_profile.reliability, info.qos_profile.durability) for info in readers]
+        return asked == [(offered.reliability, offered.durability)]
+
+    graph.until(following)
+    rig.send(1)
+    frame = rig.take().frame(rig.config)
+    assert frame.camera == FRAME.camera
+    assert np.array_equal(frame.depth, FRAME.depth)
+    assert np.array_equal(frame.labels, FRAME.labels)
+
+
+def test_only_the_newest_complete_frame_is_taken(graph):
+    rig = Rig(graph)
+    for second in range(1, 5):
+        rig.send(second, INFO, DEPTH)
+    for second in (1, 2):
+        rig.send(second, LABELS)
+    assert rig.take().header == Header(stamp=Time(sec=2), frame_id="camera")
+    assert rig.inputs.take() is None
+
+
+def test_a_looping_bag_does_not_reuse_the_last_loops_labels(graph):
+    rig = Rig(graph)
+    rig.send(9, INFO, DEPTH)
+    rig.send(1, LABELS)
+    rig.send(1, DEPTH)
+    assert rig.inputs.take() is None
+    rig.send(1, LABELS)
+    assert rig.take().header.stamp.sec == 1
+
+
+def test_a_clock_that_jumps_back_empties_the_buffers(graph):
+    rig = Rig(graph)
+    rig.node.set_parameters([Parameter("use_sim_time", value=True)])
+    clock = graph.node.create_publisher(Clock, "/clock", 10)
+
+    def set_clock(second):
+        timer = graph.node.create_timer(0.05, lambda: clock.publish(Clock(clock=Time(sec=second))))
+        graph.until(lambda: rig.node.get_clock().now().to_msg().sec == second)
+        graph.node.destroy_timer(timer)
+
+    set_clock(100)
+    rig.send(100, INFO, DEPTH, LABELS)
+    set_clock(10)
+    assert rig.inputs.take() is None
+    rig.send(101)
+    assert rig.take().header.stamp.sec == 101
+
+
+def test_a_delayed_frame_counts_from_its_stamp_unless_that_is_from_another_clock(graph):
+    rig = Rig(graph)
+    start = time.monotonic()
+    rig.send(1)
+    assert rig.take().taken_at >= start
+    rig.node.set_parameters([Parameter("use_sim_time", value=True)])
+    rig.node.get_clock().set_ros_time_override(rclpy.time.Time(seconds=100))
+    rig.send(96)
+    assert rig.take().taken_at <= time.monotonic() - 4
+
+
+def test_frames_wait_for_the_transform_at_their_own_stamp(graph):
+    world = graph.namespace.strip("/")
+    rig = Rig(graph, **{"world_frame": world, "camera.frame": "optical"})
+    for second in (1, 2, 3):
+        rig.send(second)
+    graph.until(lambda: rig.inputs.take() or "no transform" in rig.inputs.missing())
+    assert f"no transform from 'optical' to '{world}'" in rig.inputs.missing()
+
+    tf = graph.node.create_publisher(TFMessage, "/tf", 10)
+    graph.until(tf.get_subscription_count)
+    first, second = (
+        tf_message(Header(stamp=Time(sec=x), frame_id=world), "optical", make_pose(None, [x, 0, 0]))
+        for x in (1, 2)
+    )
+    tf.publish(TFMessage(transforms=first.transforms + second.transforms))
+    capture = rig.take()
+    assert capture.header == Header(stamp=Time(sec=2), frame_id=world)
+    assert capture.world_from_camera[0, 3] == pytest.approx(2)
+    assert rig.inputs.missing() == ""
+
+
+def test_what_is_missing_is_named(graph):
+    rig = Rig(graph, topics=(DEPTH, INFO))
+    rig.send(1, DEPTH)
+    graph.until(lambda: rig.node.count_publishers(INFO))
+    assert rig.inputs.missing() == (
+        f"nothing publishes {graph.namespace}/{LABELS}; no message on {graph.namespace}/{INFO} yet"
+    )
+
+
+def test_stamps_that_never_agree_are_reported(graph):
+    rig = Rig(graph)
+    rig.send(1, INFO, DEPTH)
+    rig.send(3, LABELS)
+    graph.until(lambda: "differ by +2.000 s" in rig.inputs.missing())
+    assert rig.inputs.take() is None
+
+
+def test_names_come_from_the_parameter_then_label_info_then_the_library(graph):
+    plain, named = Rig(graph), Rig(graph, **{"labels.names": ["", "", "bowl"]})
+    assert plain.inputs.label_names()[0] == {1: "can", 2: "box"}
+
+    publisher = graph.node.create_publisher(LabelInfo, "segmentation/label_info", LATCHED)
+    graph.until(lambda: plain.inputs.label_names()[0] is None)
+    plain.send(1)
+    assert plain.inputs.take() is None  # rather than answer with the wrong names
+
+    publisher.publish(label_info_message(Header(), FRAME))
+    plain.inputs.follow(with_color=False)
+    named.inputs.follow(with_color=False)
+    assert plain.take().label_names == {0: "025_mug"}
+    assert named.inputs.label_names()[0] == {2: "bowl"}

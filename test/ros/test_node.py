@@ -1,0 +1,215 @@
+"""The colcon-built node in its own process, with the real pipeline, over DDS."""
+
+import json
+import signal
+from array import array
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ament_index_python.packages import get_package_share_directory
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from harness import FIRST_START, Graph, stop
+from hidden_support_ros.simulation.demo import demo_view
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from scene_server import SceneServer
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header, String
+from std_srvs.srv import Trigger
+from vision_msgs.msg import Detection3DArray
+from visualization_msgs.msg import Marker, MarkerArray
+
+from hidden_support_ros import Scene
+from hidden_support_ros.geometry.poses import transform
+from hidden_support_ros.ros.images import color_of
+from hidden_support_ros.ros.messages import pose_of, seconds_of
+from hidden_support_ros.ros.simulated_camera import stream_messages
+
+SETTINGS = Path(get_package_share_directory("hidden_support_ros"), "config/imagine.yaml")
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+
+
+class Imagine:
+    """The node's process, and what it says on /diagnostics."""
+
+    def __init__(self, graph, *assignments):
+        self.graph = graph
+        self._reports = graph.record(DiagnosticArray, "/diagnostics")
+        overrides = [word for assignment in assignments for word in ("-p", assignment)]
+        self.process = graph.start("imagine", "--params-file", SETTINGS, *overrides)
+
+    def says(self, text, about="perception"):
+        """The next status that has this text."""
+        source = (f"{self.graph.namespace}/imagine", f"imagine: {about}")
+
+        def matching():
+            statuses = (entry for report in self._reports for entry in report.status)
+            return [e for e in statuses if (e.hardware_id, e.name) == source and text in e.message]
+
+        self._reports.clear()
+        return self.graph.until(matching, FIRST_START)[0]
+
+    def ask(self, service):
+        return self.graph.call(Trigger, f"imagine/{service}")
+
+    def change(self, label):
+        transition = Transition(label=label)
+        return self.graph.call(ChangeState, "imagine/change_state", transition=transition).success
+
+    def set(self, name, value):
+        parameter = Parameter(name, value=value).to_parameter_msg()
+        reply = self.graph.call(SetParameters, "imagine/set_parameters", parameters=[parameter])
+        return reply.results[0].successful
+
+
+@pytest.fixture(scope="module")
+def view(library):
+    return demo_view(library)
+
+
+@pytest.fixture(scope="module")
+def cell(ros):
+    """The demo: both nodes, and a planning scene with leftovers of an earlier run."""
+    graph = Graph()
+    try:
+        server = SceneServer(graph, others=["table", "hidden_support/stale"])
+        node = Imagine(
+            graph, "max_rate:=1.0", "request_timeout:=60.0", "planning_scene.timeout:=60.0"
+        )
+        camera = graph.start("simulated_camera", "-p", "rate:=2.0")
+        node.says("hidden objects")
+        yield graph, node, server, camera
+    finally:
+        graph.close()
+
+
+def test_the_topics_tell_of_one_heap_with_a_hidden_support(cell, view, library):
+    graph, *_ = cell
+    kinds = {
+        "objects": Detection3DArray,
+        "hidden_objects": Detection3DArray,
+        "scene": String,
+        "markers": MarkerArray,
+        "overlay": Image,
+    }
+    heard = {name: graph.record(kind, f"imagine/{name}") for name, kind in kinds.items()}
+    depths = graph.record(Image, "depth/image")
+    graph.until(lambda: all(heard.values()) and depths)
+    graph.until(lambda: heard["objects"][-1].header.stamp in [d.header.stamp for d in depths])
+    objects, hidden, text, markers, overlay = (messages[-1] for messages in heard.values())
+
+    scene = Scene.from_json(text.data)
+    assert json.loads(text.data)["frame_id"] == objects.header.frame_id == "world"
+    assert np.allclose(scene.world_from_camera, view.frame.world_from_camera, atol=1e-6)
+    assert scene.visible
+    assert [entry.id for entry in hidden.detections] == [item.id for item in scene.hidden] != []
+    for detection, item in zip(objects.detections, scene.objects, strict=True):
+        [result] = detection.results
+        assert (detection.id, result.hypothesis.class_id) == (item.id, item.class_name)
+        assert np.allclose(pose_of(result.pose.pose), item.world_from_object, atol=1e-5)
+        middle = transform(item.world_from_object, library[item.class_name].bounds.mean(axis=0))
+        assert np.allclose(pose_of(detection.bbox.center)[:3, 3], middle, atol=1e-5)
+
+    assert markers.markers[0].action == Marker.DELETEALL
+    assert len({(marker.ns, marker.id) for marker in markers.markers}) == len(markers.markers)
+    shapes = [marker for marker in markers.markers if marker.points]
+    assert [m.color.a < 1 for m in shapes] == [item.kind == "hidden" for item in scene.objects]
+    texts = [marker.text for marker in markers.markers if marker.text]
+    assert texts == [f"{item.probability:.0%}" for item in scene.hidden]
+    assert color_of(overlay).shape == (*view.frame.depth.shape, 3)
+
+
+def test_the_planning_scene_is_filled_cleared_and_filled_on_request(cell):
+    graph, node, server, _ = cell
+    assert node.says("up to date", about="planning scene").level == OK
+    filled = set(server.world)
+    assert filled >= {"table", "hidden_support/hidden_1"}
+    assert "hidden_support/stale" not in filled
+    assert len(server.diffs) == 1
+
+    assert node.ask("clear").success
+    assert set(server.world) == {"table"}
+
+    client = graph.node.create_client(Trigger, "imagine/imagine")
+    graph.until(client.service_is_ready)
+    asked_at = graph.node.get_clock().now().nanoseconds * 1e-9
+    requests = [client.call_async(Trigger.Request()) for _ in range(3)]
+    assert all(graph.finish(request).success for request in requests)
+    assert set(server.world) == filled
+    assert seconds_of(server.world["hidden_support/hidden_1"].header.stamp) > asked_at - 1e-3
+
+
+def test_ctrl_c_ends_both_nodes_cleanly_and_leaves_the_obstacles(cell):
+    """Last of the tests that share the cell, since it stops the nodes."""
+    graph, node, server, camera = cell
+    assert node.ask("imagine").success
+    before = set(server.world)
+    node.process.send_signal(signal.SIGINT)  # ros2 launch sends a second one
+    assert stop(node.process)
+    assert stop(camera)
+    graph.until(lambda: not graph.node.count_services(f"{graph.namespace}/imagine/clear"))
+    assert set(server.world) == before
+
+
+def test_a_managed_node_explains_itself_and_survives_bad_input(graph, view):
+    node = Imagine(
+        graph, "autostart:=false", "world_frame:=''", "library:=/no/such/folder", "max_rat:=1.0"
+    )
+    assert node.says("did you mean 'max_rate'", about="parameters").level == WARN
+    assert node.ask("imagine").message == "not configured"
+    assert not node.change("configure")
+    assert node.says("/no/such/folder").level == ERROR
+
+    assert node.set("library", "")
+    assert node.set("request_timeout", 0.5)
+    assert node.change("configure")
+    assert not node.set("seed", 1)
+    assert node.change("activate")
+    assert node.says(f"nothing publishes {graph.namespace}/depth/image").level == WARN
+    refusal = node.ask("imagine")
+    assert not refusal.success
+    assert "nothing publishes" in refusal.message
+
+    header = Header(frame_id="camera")
+    messages = stream_messages(header, view.frame)
+    publishers = {
+        topic: graph.node.create_publisher(type(message), topic, 5)
+        for topic, message in messages.items()
+    }
+
+    def film():
+        header.stamp = graph.node.get_clock().now().to_msg()
+        for topic, publisher in publishers.items():
+            publisher.publish(messages[topic])
+
+    graph.node.create_timer(0.5, film)
+    depth = messages["depth/image"]
+    whole, depth.data = depth.data, array("B", b"torn")
+    assert node.says("bad frame: depth has 4 bytes").level == ERROR
+
+    depth.data = whole
+    scenes = graph.record(String, "imagine/scene")
+    status = node.says("visible")
+    assert status.level == OK
+    assert int({entry.key: entry.value for entry in status.values}["frames failed"]) > 0
+    document = json.loads(graph.until(lambda: scenes)[-1].data)
+    assert document["frame_id"] == "camera"
+    assert np.allclose(document["world_from_camera"], np.eye(4))
+    assert document["objects"]
+
+    assert node.change("deactivate")
+    assert node.ask("imagine").message == "configured, but not active"
+    assert node.change("activate")
+    assert node.says("visible").level == OK
+    assert node.change("shutdown")
+    assert graph.call(GetState, "imagine/get_state").current_state.label == "finalized"
+
+
+def test_a_bad_setting_exits_2_with_one_line(graph, capfd):
+    process = graph.start("imagine", "-p", "max_rate:=-1.0")
+    assert process.wait(FIRST_START) == 2
+    [line] = capfd.readouterr().err.splitlines()
+    assert "max_rate" in line
