@@ -10,7 +10,16 @@ MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
 
 EVALUATE = ["matplotlib", "mujoco", "open3d"]
 TRAIN = ["tensorboard"]
-CHECK = ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-PyYAML", "types-tqdm"]
+CHECK = [
+    "build",
+    "hypothesis",
+    "import-linter",
+    "mypy",
+    "pytest",
+    "ruff",
+    "types-PyYAML",
+    "types-tqdm",
+]
 
 
 def files(pattern: str) -> list[str]:
