@@ -20,7 +20,7 @@ _MATCH = 1.5 * VOXEL  # this and the radii below are those of Open3D's own tutor
 _FEWEST_POINTS = 15  # voxels: a smaller patch fits anywhere
 _LEAST_FITNESS = 0.2  # the share of a mask that an instance must explain
 
-_registration = open3d.pipelines.registration
+_registration: Any = open3d.pipelines.registration
 _neighbours = open3d.geometry.KDTreeSearchParamHybrid
 
 

@@ -19,7 +19,7 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.views import View, random_view
-from hidden_support_ros.training.shards import Split, finished_heaps, read_scenes
+from hidden_support_ros.training.shards import Kind, Split, finished_heaps, read_scenes
 
 _MOVED = 0.01  # metres
 _VIEWS_PER_HEAP = 24
@@ -62,7 +62,7 @@ def write_frames(
 
 
 def _frames(selection: Selection, library: Library, judge: Judge) -> Iterator[tuple[Frame, Truth]]:
-    stored = "covers" if selection.kind == "covers" else "heaps"
+    stored: Kind = "covers" if selection.kind == "covers" else "heaps"
     for scene in finished_heaps(read_scenes(selection.data, stored, selection.split, library)):
         rng = np.random.default_rng([selection.seed, scene.heap])
         bodies = scene.bodies

@@ -12,7 +12,13 @@ from hidden_support_ros.geometry.render import NOTHING, Rendering, plane_depth
 from hidden_support_ros.geometry.shading import shade
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.picture.paint import DEEP_WARM, INK, PAPER, WARM, caption, outline, tint
-from hidden_support_ros.picture.subject import Subject, render_bodies, window_around, zoomed
+from hidden_support_ros.picture.subject import (
+    Subject,
+    masks_of,
+    render_bodies,
+    window_around,
+    zoomed,
+)
 
 _DISTANCE = 1.0  # metres from the heap
 _ELEVATION = np.radians(14)
@@ -50,7 +56,7 @@ def draw_cutaway(subject: Subject, table_from_camera: Floats, size: tuple[int, i
     shown = np.where(opaque.instances < len(hidden), opaque.instances, NOTHING)
     _fill(image, camera, Rendering(opaque.depth, shown), [WARM] * len(hidden), 0.6)
     outline(image, shown, DEEP_WARM, 1.4 * line)
-    caption(image, shown, captions, round(size[0] / 36))
+    caption(image, masks_of(camera, hidden, shown), captions, round(size[0] / 36))
     return image
 
 
@@ -116,7 +122,7 @@ def _fill(
 def _table(camera: Camera, table_from_eye: Floats, bodies: Sequence[Body], middle: Floats) -> Bytes:
     """A ruled table top that fades into the paper, with soft shadows under the objects."""
     depth = plane_depth(camera, table_from_eye).clip(max=10 * _DISTANCE)
-    rows, columns = np.indices(depth.shape)
+    rows, columns = np.mgrid[: camera.height, : camera.width]
     xy = transform(table_from_eye, camera.back_project(rows, columns, depth))[..., :2] - middle[:2]
     presence = np.exp(-((np.linalg.norm(xy, axis=2) / 0.4) ** 4))
 
@@ -131,6 +137,5 @@ def _table(camera: Camera, table_from_eye: Floats, bodies: Sequence[Body], middl
     shadow = map_coordinates(shadow_map, [places[..., 1], places[..., 0]], order=1)
 
     color = np.array(PAPER) + presence[..., None] * np.subtract(_TABLE_COLOR, PAPER)
-    return np.rint(255 * color * (1 - 0.07 * lines * presence - 0.3 * shadow)[..., None]).astype(
-        np.uint8
-    )
+    light = 1 - 0.07 * lines * presence - 0.3 * shadow
+    return np.rint(255 * color * light[..., None]).astype(np.uint8)

@@ -11,7 +11,13 @@ from hidden_support_ros.geometry.render import NOTHING
 from hidden_support_ros.geometry.shading import shade
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.picture.paint import INK, WARM, caption, outline, tint
-from hidden_support_ros.picture.subject import Subject, render_bodies, window_around, zoomed
+from hidden_support_ros.picture.subject import (
+    Subject,
+    masks_of,
+    render_bodies,
+    window_around,
+    zoomed,
+)
 from hidden_support_ros.scene import Scene
 
 _SHADED_WIDTH = 320  # pixels: shading more of a noisy depth image only shows its noise
@@ -31,7 +37,8 @@ def draw_overlay(frame: Frame, scene: Scene, library: Library) -> Bytes:
         instances = render_bodies(camera, subject.hidden).instances
         tint(image, instances != NOTHING, WARM, 0.55)
         outline(image, instances, WARM, 2 * scale)
-        caption(image, instances, subject.captions, max(round(13 * scale), 9))
+        masks = masks_of(camera, subject.hidden, instances)
+        caption(image, masks, subject.captions, max(round(13 * scale), 9))
     return image
 
 

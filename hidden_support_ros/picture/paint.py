@@ -6,17 +6,15 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from scipy.ndimage import uniform_filter
 
 from hidden_support_ros.arrays import Bools, Bytes, Floats, Ints
-from hidden_support_ros.geometry.render import NOTHING
 
 # RGB from 0 to 1.
 PAPER = (0.965, 0.968, 0.975)
 INK = (0.13, 0.15, 0.2)
 WARM = (1.0, 0.5, 0.1)
 DEEP_WARM = (0.78, 0.26, 0.02)
-
-Box = tuple[float, float, float, float]
 
 
 def as_bytes(color: Sequence[float]) -> tuple[int, ...]:
@@ -52,51 +50,52 @@ def outline(
     tint(image, line, color, opacity * coverage)
 
 
-def caption(image: Bytes, instances: Ints, texts: Sequence[str], size: int) -> None:
-    """Name each instance on a tag beside it, with a line to its middle."""
-    if not texts:
+def caption(image: Bytes, masks: Sequence[Bools], texts: Sequence[str], size: int) -> None:
+    """Name each mask on a tag near it, with a line to its middle."""
+    if not masks:
         return
     page = Image.fromarray(image)
     pen = ImageDraw.Draw(page)
-    tags: list[tuple[Box, str]] = []
-    for index, text in enumerate(texts):
-        rows, columns = np.nonzero(instances == index)
+    layout = _Layout(np.logical_or.reduce(masks), cell=size // 3)
+    tags = []
+    for mask, text in zip(masks, texts, strict=True):
+        rows, columns = np.nonzero(mask)
         if len(rows) == 0:
             continue
-        x, y = float(columns.mean()), float(rows.mean())
-        extent = (pen.textlength(text, font(size)) + 1.3 * size, 1.8 * size)
-        box = _free_place(x, int(rows.max()) + 1.2 * size, extent, instances, tags)
-        tags.append((box, text))
-        middle = ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2)
-        pen.line([(x, y), middle], as_bytes(DEEP_WARM), max(size // 10, 1))
-        dot = size / 5
-        pen.ellipse((x - dot, y - dot, x + dot, y + dot), "white", as_bytes(DEEP_WARM), size // 12)
-    for box, text in tags:
-        pen.rounded_rectangle(box, size // 2, as_bytes(DEEP_WARM))
-        pen.text(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2), text, "white", font(size), "mm")
-    image[:] = page
+        spot = np.array([columns.mean(), rows.mean()])
+        extent = np.array([pen.textlength(text, font(size)) + 1.3 * size, 1.8 * size])
+        middle = layout.place(extent, near=np.array([spot[0], rows.max()]))
+        tags.append((text, middle, extent))
+        pen.line([*spot, *middle], as_bytes(DEEP_WARM), max(size // 10, 1))
+        pen.ellipse(_box(spot, 0.4 * size), "white", as_bytes(DEEP_WARM), size // 12)
+    for text, middle, extent in tags:
+        pen.rounded_rectangle(_box(middle, extent), size // 2, as_bytes(DEEP_WARM))
+        pen.text(tuple(middle), text, "white", font(size), "mm")
+    image[:] = np.asarray(page)
 
 
-def _free_place(
-    x: float,
-    y: float,
-    extent: tuple[float, float],
-    instances: Ints,
-    tags: Sequence[tuple[Box, str]],
-) -> Box:
-    """The box nearest to hanging from (x, y) that covers no instance and no other tag."""
-    (width, height), (image_height, image_width) = extent, instances.shape
-    left = max(min(x - width / 2, image_width - width - 2), 0)
-    tops = np.arange(0, max(image_height - height, 1), height / 4)
-    boxes = [(left, top, left + width, top + height) for top in tops.tolist()]
-    columns = instances[:, int(left) : int(left + width)]
-    occupied = (columns != NOTHING).any(axis=1)
+class _Layout:
+    """Finds room for tags: never on each other if that can be helped, and then off objects."""
 
-    def cost(box: Box) -> tuple[int, bool, float]:
-        clashes = sum(
-            abs(other[1] - box[1]) < 1.1 * height and other[0] < box[2] and box[0] < other[2]
-            for other, _ in tags
-        )
-        return clashes, bool(occupied[int(box[1]) : int(box[3])].any()), abs(box[1] - y)
+    _TAKEN = 1000.0  # the cost of a cell under a tag or outside the image; an object's is 1
 
-    return min(boxes, key=cost)
+    def __init__(self, objects: Bools, cell: int) -> None:
+        self._cell = cell
+        self._costs = objects[::cell, ::cell].astype(float)
+
+    def place(self, extent: Floats, near: Floats) -> Floats:
+        """The middle of a new tag. All are in pixels, x first."""
+        width, height = np.ceil(extent / self._cell).astype(int) + 1
+        # Extra room around the tag keeps it clear of its neighbours.
+        window = (height + 3, width + 3)
+        covered = uniform_filter(self._costs, window, mode="constant", cval=self._TAKEN)
+        rows, columns = np.ogrid[: covered.shape[0], : covered.shape[1]]
+        away = np.hypot(columns - near[0] / self._cell, rows - near[1] / self._cell)
+        row, column = divmod(int((covered + away / covered.size).argmin()), covered.shape[1])
+        under = (abs(rows - row) <= height / 2) & (abs(columns - column) <= width / 2)
+        self._costs[under] = self._TAKEN
+        return self._cell * np.array([column, row], float)
+
+
+def _box(middle: Floats, extent: Floats | float) -> list[float]:
+    return [*(middle - extent / 2), *(middle + extent / 2)]

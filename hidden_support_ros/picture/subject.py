@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros.arrays import Bools, Floats, Ints
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.geometry.render import Rendering, render
@@ -16,7 +16,7 @@ from hidden_support_ros.scene import Scene
 
 _NEIGHBOURHOOD = 0.14  # metres around a hidden object that a picture must show
 _HEAP = 0.35  # metres around the middle: what lies beyond has rolled away
-_MARGIN = 0.12  # of the picture, on each side
+_MARGIN = 0.1  # of the picture, on each side
 
 
 class Subject(NamedTuple):
@@ -61,6 +61,15 @@ def render_bodies(
     camera: Camera, bodies: Sequence[Body], background: Floats | None = None
 ) -> Rendering:
     return render(camera, [(model.mesh, pose) for model, pose in bodies], background)
+
+
+def masks_of(camera: Camera, bodies: Sequence[Body], instances: Ints) -> list[Bools]:
+    """Where each body shows in `instances`, or would show if it is wholly covered there."""
+    masks = [instances == index for index in range(len(bodies))]
+    return [
+        mask if mask.any() else render_bodies(camera, [body]).instances == 0
+        for mask, body in zip(masks, bodies, strict=True)
+    ]
 
 
 def window_around(pixels: Floats, size: tuple[int, int]) -> tuple[Floats, Floats]:
