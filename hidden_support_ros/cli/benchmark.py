@@ -1,0 +1,80 @@
+"""Time each stage, beside Open3D's FPFH + RANSAC + ICP on the same frames."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hidden_support_ros import InputError, read_frame
+from hidden_support_ros.cli.evaluate import add_simulation_arguments
+from hidden_support_ros.cli.options import add_config_arguments, config_from
+
+if TYPE_CHECKING:
+    from hidden_support_ros.evaluation.benchmark import Case
+    from hidden_support_ros.objects.library import Library
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folders", nargs="*", type=Path, metavar="FOLDER", help="frames, or their parents"
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="also write DIR/benchmark.json")
+    add_simulation_arguments(parser, count=50)
+    add_config_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from hidden_support_ros.errors import reading
+    from hidden_support_ros.evaluation import benchmark
+    from hidden_support_ros.evaluation.extra import needing_extra
+    from hidden_support_ros.files import write_atomically
+    from hidden_support_ros.pipeline import Pipeline
+
+    with needing_extra("the Open3D baseline"):
+        from hidden_support_ros.evaluation.open3d_baseline import VERSION, Open3dBaseline
+
+    config = config_from(arguments)
+    pipeline = Pipeline(config)
+    library = pipeline.library
+    cases = _read(arguments) if arguments.folders else _simulate(arguments, library, config.seed)
+    pipeline.warm_up()
+    # One system after the other, so that neither runs beside the other's spinning threads.
+    ours = benchmark.time_system(f"--method {config.method}", pipeline.imagine, cases, library)
+    rival = Open3dBaseline(library, config.seed)
+    baseline = benchmark.time_system(f"Open3D {VERSION}", rival.imagine, cases, library)
+    hardware = benchmark.describe_hardware(config.device)
+    print(f"{len(cases)} frames on {hardware}\n\n{benchmark.format_comparison(ours, baseline)}")
+    if arguments.out:
+        document = {
+            "format": benchmark.FORMAT,
+            "hardware": hardware,
+            "frames": len(cases),
+            "config": config.model_dump(),
+            "pipeline": ours.to_document(),
+            "baseline": baseline.to_document(),
+        }
+        with reading(arguments.out):
+            content = json.dumps(document, indent=1).encode()
+            write_atomically(arguments.out / "benchmark.json", content)
+    return 0
+
+
+def _read(arguments: argparse.Namespace) -> "list[Case]":
+    from hidden_support_ros.evaluation.folders import find_frames
+    from hidden_support_ros.evaluation.truth import FILE_NAME, read_truth
+
+    if arguments.noisy:
+        raise InputError("--noisy applies only to simulated frames")
+    return [
+        (read_frame(folder), read_truth(folder) if (folder / FILE_NAME).exists() else None)
+        for folder in find_frames(arguments.folders, "frame.json").values()
+    ]
+
+
+def _simulate(arguments: argparse.Namespace, library: "Library", seed: int) -> "list[Case]":
+    from hidden_support_ros.evaluation.judges import open_judge
+    from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
+
+    selection = Selection(arguments.data, "heaps", arguments.split, arguments.noisy, seed)
+    with open_judge("mujoco") as judge:
+        return list(simulate_frames(selection, arguments.count, library, judge))

@@ -1,0 +1,162 @@
+"""Measure answers against the truth, on frame folders or on simulated heaps."""
+
+import argparse
+import math
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hidden_support_ros import Config, Frame, InputError, Scene, __version__, read_frame
+from hidden_support_ros.cli.options import add_config_arguments, config_from
+from hidden_support_ros.errors import reading
+from hidden_support_ros.files import write_atomically
+
+if TYPE_CHECKING:
+    from hidden_support_ros.evaluation.judges import Judge
+    from hidden_support_ros.objects.library import Library
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folders", nargs="*", type=Path, metavar="FOLDER", help="frames with truth.json, or parents"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for measures.json")
+    parser.add_argument(
+        "--answers", type=Path, metavar="DIR", help="score DIR/<frame>/scene.json; run no pipeline"
+    )
+    parser.add_argument(
+        "--judge",
+        choices=["mujoco", "pybullet", "none"],
+        default="mujoco",
+        help="the physics engine; none skips the physics measures (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--tolerance-mm",
+        type=positive(float),
+        metavar="MM",
+        help="ADD-S limit of pose_recall (default: 5, or 10 for frames with no camera pose)",
+    )
+    group = add_simulation_arguments(parser, count=100)
+    group.add_argument(
+        "--simulate", choices=["heaps", "hard", "covers"], help="write frames of this kind to DIR"
+    )
+    add_config_arguments(parser)
+
+
+def add_simulation_arguments(
+    parser: argparse.ArgumentParser, count: int
+) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("simulated frames, in place of folders")
+    group.add_argument(
+        "--count", type=positive(int), default=count, metavar="N", help="default: %(default)s"
+    )
+    group.add_argument("--noisy", action="store_true", help="sensor noise, and no camera pose")
+    group.add_argument(
+        "--data", type=Path, default=Path("data"), metavar="DIR", help="default: ./%(default)s"
+    )
+    group.add_argument(
+        "--split", choices=["validation", "test"], default="test", help="default: %(default)s"
+    )
+    return group
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def positive_number(text: str) -> float:
+        if not 0 < (number := kind(text)) < math.inf:
+            raise argparse.ArgumentTypeError(f"{text} is not a positive number")
+        return number
+
+    return positive_number
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from hidden_support_ros.evaluation.folders import group_of
+    from hidden_support_ros.evaluation.judges import open_judge
+    from hidden_support_ros.evaluation.report import FrameResult, Report
+    from hidden_support_ros.evaluation.tally import Comparison, tolerance_for
+    from hidden_support_ros.evaluation.truth import read_truth
+    from hidden_support_ros.objects.library import Library
+
+    if bool(arguments.folders) == bool(arguments.simulate):
+        raise InputError("give either frame folders or --simulate KIND")
+    if arguments.noisy and not arguments.simulate:
+        raise InputError("--noisy applies only to --simulate")
+    config = config_from(arguments)
+    library = Library.load(config.library)
+    with reading(arguments.out):
+        arguments.out.mkdir(parents=True, exist_ok=True)
+    report = Report(_settings(arguments, config))
+    with nullcontext() if arguments.judge == "none" else open_judge(arguments.judge) as judge:
+        folders = _folders(arguments, config, library, judge)
+        answer = _answerer(arguments, config, library)
+        for name, folder in tqdm(folders.items(), "evaluate", unit="frame", disable=None):
+            try:
+                frame, truth = read_frame(folder), read_truth(folder)
+                scene = answer(name, frame)
+            except InputError as error:
+                report.skipped[name] = str(error)
+                tqdm.write(f"skipped {name}: {error}", sys.stderr)
+                continue
+            given = arguments.tolerance_mm
+            tolerance = given / 1000 if given else tolerance_for(frame)
+            tally = Comparison(frame, truth, scene, library, tolerance).tally(judge)
+            report.frames[name] = FrameResult(group_of(folder), tolerance, tally)
+    write_atomically(arguments.out / "measures.json", report.to_json().encode())
+    print(report.to_text())
+    return 2 if report.skipped else 0
+
+
+def _settings(arguments: argparse.Namespace, config: Config) -> dict[str, object]:
+    settings = {"version": __version__, "judge": arguments.judge}
+    if arguments.simulate:
+        settings |= {"data": str(arguments.data), "split": arguments.split}
+    if arguments.answers:
+        return settings | {"answers": str(arguments.answers)}
+    return settings | {"config": config.model_dump()}
+
+
+def _folders(
+    arguments: argparse.Namespace, config: Config, library: "Library", judge: "Judge | None"
+) -> dict[str, Path]:
+    from hidden_support_ros.evaluation import truth
+    from hidden_support_ros.evaluation.folders import find_frames
+    from hidden_support_ros.evaluation.simulated import Selection, write_frames
+
+    if not arguments.simulate:
+        return find_frames(arguments.folders, truth.FILE_NAME)
+    if judge is None:
+        raise InputError("--simulate needs a judge to find out what supports what")
+    selection = Selection(
+        arguments.data, arguments.simulate, arguments.split, arguments.noisy, config.seed
+    )
+    folders = write_frames(selection, arguments.count, library, judge, arguments.out / "frames")
+    if len(folders) < arguments.count:
+        print(f"{arguments.data}: its heaps gave only {len(folders)} frames", file=sys.stderr)
+    return folders
+
+
+def _answerer(
+    arguments: argparse.Namespace, config: Config, library: "Library"
+) -> Callable[[str, Frame], Scene]:
+    """From a frame and its name to its answer: read from a file, or imagined and kept."""
+    from hidden_support_ros.evaluation.answers import read_answer, write_answer
+
+    if arguments.answers:
+        if not arguments.answers.is_dir():
+            raise InputError(f"{arguments.answers}: not a folder")
+        return lambda name, _: read_answer(arguments.answers / name, library)
+
+    from hidden_support_ros.pipeline import Pipeline
+
+    pipeline = Pipeline(config)
+
+    def imagine(name: str, frame: Frame) -> Scene:
+        scene = pipeline.imagine(frame)
+        write_answer(scene, arguments.out / "answers" / name)
+        return scene
+
+    return imagine
