@@ -14,7 +14,7 @@ CHECK = [
     "build",
     "hypothesis",
     "import-linter",
-    "mypy",
+    "mypy>=1.14",
     "pytest",
     "ruff",
     "types-PyYAML",

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -30,16 +31,16 @@ TOPICS = {
 
 
 def receive() -> dict[str, object]:
-    """One message from each topic. Meanwhile, say what the node's diagnostics do."""
+    """One message from each topic. Meanwhile, pass on why the node is not answering."""
     received: dict[str, object] = {}
-    said = set()
+    reports: Counter[str] = Counter()
 
     def relay(diagnostics: DiagnosticArray) -> None:
         status = diagnostics.status[0]
         if status.level == DiagnosticStatus.ERROR:
             sys.exit(f"{status.name}: {status.message}")
-        if status.level == DiagnosticStatus.WARN and status.message not in said:
-            said.add(status.message)
+        reports[status.message] += 1
+        if status.level == DiagnosticStatus.WARN and reports[status.message] == 5:  # it persists
             print(f"{status.name}: {status.message}", flush=True)
 
     rclpy.init()

@@ -36,12 +36,8 @@ class Graph:
         """Run a colcon-built node in its own process."""
         path = Path(get_package_prefix("hidden_support_ros"), "lib/hidden_support_ros", executable)
         command = [path, "--ros-args", "-r", f"__ns:={self.namespace}", *arguments]
-        return self.watch(subprocess.Popen(command, cwd=os.sep))
-
-    def watch(self, process):
-        """Fail as soon as the process does, and stop it at the end."""
-        self._processes.append(process)
-        return process
+        self._processes.append(subprocess.Popen(command, cwd=os.sep))
+        return self._processes[-1]
 
     def until(self, condition, timeout=PATIENCE):
         """Spin until the condition gives something true, and return that."""

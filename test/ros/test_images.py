@@ -47,7 +47,7 @@ def test_any_step_and_byte_order_decode_alike(encoding, height, width, padding, 
 
 @pytest.mark.parametrize("encoding", ["16UC1", "32FC1", "32SC1", "bgr8"])
 def test_decoding_agrees_with_cv_bridge(encoding):
-    bridge = pytest.importorskip("cv_bridge", exc_type=ImportError).CvBridge()
+    bridge = pytest.importorskip("cv_bridge").CvBridge()
     image = message(random_pixels(encoding, 4, 5), encoding)
     assert np.array_equal(pixels(image, "it", LAYOUTS), bridge.imgmsg_to_cv2(image))
 

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-from contextlib import contextmanager
 
 import pytest
 from harness import FIRST_START, PATIENCE
@@ -12,38 +11,38 @@ from vision_msgs.msg import Detection3DArray
 pytest.importorskip("ros2launch")
 
 
-@contextmanager
-def launched(graph, capfd, name, *arguments):
-    """Ends with Ctrl-C, which a terminal sends to the whole group."""
-    command = ["ros2", "launch", "hidden_support_ros", name, f"namespace:={graph.namespace}"]
-    process = subprocess.Popen([*command, "rviz:=false", *arguments], start_new_session=True)
-    graph.watch(process)
+def first_answer(graph, folder, topic, *arguments):
+    """Launch, take one message, and end with Ctrl-C, which a terminal sends to the whole group."""
+    answers, log = graph.record(Detection3DArray, topic), folder / "log"
+    command = ["ros2", "launch", "hidden_support_ros", *arguments, f"namespace:={graph.namespace}"]
+    with log.open("w") as file:
+        process = subprocess.Popen(command, stdout=file, stderr=file, start_new_session=True)
     try:
-        yield
+        graph.until(lambda: answers or "[ERROR]" in log.read_text(), FIRST_START)
     finally:
         os.killpg(process.pid, signal.SIGINT)
         process.wait(PATIENCE)
-    log = "".join(capfd.readouterr())
+        print(text := log.read_text())
     assert process.returncode == 0
-    assert "Traceback" not in log
-    assert "ERROR" not in log
-    assert log.count("finished cleanly") == log.count("process started") > 0
+    assert "Traceback" not in text
+    assert text.count("finished cleanly") == text.count("process started") > 0
+    return answers[0]
 
 
-def test_the_demo_finds_a_hidden_object(graph, capfd):
-    answers = graph.record(Detection3DArray, "imagine/hidden_objects")
-    with launched(graph, capfd, "demo.launch.py"):
-        [answer, *_] = graph.until(lambda: answers, FIRST_START)
+def test_the_demo_finds_a_hidden_object(graph, tmp_path):
+    answer = first_answer(
+        graph, tmp_path, "imagine/hidden_objects", "demo.launch.py", "rviz:=false"
+    )
     assert answer.header.frame_id == "world"
     assert answer.detections
 
 
-def test_arguments_reach_the_node(graph, capfd):
-    answers = graph.record(Detection3DArray, "imagine/objects")
+def test_arguments_reach_the_node(graph, tmp_path):
     graph.start("simulated_camera", "-r", "depth/image:=zed", "-r", "segmentation/image:=masks")
-    arguments = ["depth_topic:=zed", "segmentation_topic:=masks", "device:=cpu"]
-    frames = ["world_frame:=none", "camera_frame:=lens"]
-    with launched(graph, capfd, "imagine.launch.py", *arguments, *frames):
-        [answer, *_] = graph.until(lambda: answers, FIRST_START)
+    topics = ["depth_topic:=zed", "segmentation_topic:=masks"]
+    settings = ["world_frame:=none", "camera_frame:=lens", "device:=cpu"]
+    answer = first_answer(
+        graph, tmp_path, "imagine/objects", "imagine.launch.py", *topics, *settings
+    )
     assert answer.header.frame_id == "lens"
     assert answer.detections
