@@ -1,7 +1,6 @@
 """Measure answers against the truth, on frame folders or on simulated heaps."""
 
 import argparse
-import math
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -9,7 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hidden_support_ros import Config, Frame, InputError, Scene, __version__, read_frame
-from hidden_support_ros.cli.options import add_config_arguments, config_from
+from hidden_support_ros.cli.answers import save_answer
+from hidden_support_ros.cli.options import (
+    BAD_INPUT,
+    add_config_arguments,
+    config_from,
+    positive,
+    report,
+)
 from hidden_support_ros.errors import reading
 from hidden_support_ros.files import write_atomically
 
@@ -34,10 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--tolerance-mm",
-        type=positive(float),
+        type=positive,
         metavar="MM",
         help="ADD-S limit of pose_recall (default: 5, or 10 for frames with no camera pose)",
     )
+    parser.add_argument("--picture", action="store_true", help="draw each answer that is imagined")
     group = add_simulation_arguments(parser, count=100)
     group.add_argument(
         "--simulate", choices=["heaps", "hard", "covers"], help="write frames of this kind to DIR"
@@ -50,7 +57,7 @@ def add_simulation_arguments(
 ) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("simulated frames, in place of folders")
     group.add_argument(
-        "--count", type=positive(int), default=count, metavar="N", help="default: %(default)s"
+        "--count", type=positive, default=count, metavar="N", help="default: %(default)s"
     )
     group.add_argument("--noisy", action="store_true", help="sensor noise, and no camera pose")
     group.add_argument(
@@ -60,15 +67,6 @@ def add_simulation_arguments(
         "--split", choices=["validation", "test"], default="test", help="default: %(default)s"
     )
     return group
-
-
-def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
-    def positive_number(text: str) -> float:
-        if not 0 < (number := kind(text)) < math.inf:
-            raise argparse.ArgumentTypeError(f"{text} is not a positive number")
-        return number
-
-    return positive_number
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -89,25 +87,25 @@ def run(arguments: argparse.Namespace) -> int:
     library = Library.load(config.library)
     with reading(arguments.out):
         arguments.out.mkdir(parents=True, exist_ok=True)
-    report = Report(_settings(arguments, config))
+    results = Report(_settings(arguments, config))
     with nullcontext() if arguments.judge == "none" else open_judge(arguments.judge) as judge:
         folders = _folders(arguments, config, library, judge)
-        answer = _answerer(arguments, config, library)
+        answer = _answerer(arguments, config, library, folders)
         for name, folder in tqdm(folders.items(), "evaluate", unit="frame", disable=None):
             try:
                 frame, truth = read_frame(folder), read_truth(folder)
                 scene = answer(name, frame)
             except InputError as error:
-                report.skipped[name] = str(error)
-                tqdm.write(f"skipped {name}: {error}", sys.stderr)
+                results.skipped[name] = str(error)
+                report(error)
                 continue
             given = arguments.tolerance_mm
             tolerance = given / 1000 if given else tolerance_for(frame)
             tally = Comparison(frame, truth, scene, library, tolerance).tally(judge)
-            report.frames[name] = FrameResult(group_of(folder), tolerance, tally)
-    write_atomically(arguments.out / "measures.json", report.to_json().encode())
-    print(report.to_text())
-    return 2 if report.skipped else 0
+            results.frames[name] = FrameResult(group_of(folder), tolerance, tally)
+    write_atomically(arguments.out / "measures.json", results.to_json().encode())
+    print(results.to_text())
+    return BAD_INPUT if results.skipped else 0
 
 
 def _settings(arguments: argparse.Namespace, config: Config) -> dict[str, object]:
@@ -140,10 +138,10 @@ def _folders(
 
 
 def _answerer(
-    arguments: argparse.Namespace, config: Config, library: "Library"
+    arguments: argparse.Namespace, config: Config, library: "Library", folders: dict[str, Path]
 ) -> Callable[[str, Frame], Scene]:
     """From a frame and its name to its answer: read from a file, or imagined and kept."""
-    from hidden_support_ros.evaluation.answers import read_answer, write_answer
+    from hidden_support_ros.evaluation.answers import read_answer
 
     if arguments.answers:
         if not arguments.answers.is_dir():
@@ -155,8 +153,9 @@ def _answerer(
     pipeline = Pipeline(config)
 
     def imagine(name: str, frame: Frame) -> Scene:
-        scene = pipeline.imagine(frame)
-        write_answer(scene, arguments.out / "answers" / name)
+        with reading(folders[name]):
+            scene = pipeline.imagine(frame)
+        save_answer(arguments.out / "answers" / name, scene, frame, library, arguments.picture)
         return scene
 
     return imagine

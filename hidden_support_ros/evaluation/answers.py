@@ -1,18 +1,13 @@
-"""Answers as `scene.json` files, so that a run can be scored again."""
+"""Reading the `scene.json` files of an earlier run, to score them again."""
 
 from pathlib import Path
 
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.evaluation.truth import rigid_pose
-from hidden_support_ros.files import write_atomically
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.scene import Scene
 
 FILE_NAME = "scene.json"
-
-
-def write_answer(scene: Scene, folder: Path) -> None:
-    write_atomically(folder / FILE_NAME, scene.to_json().encode())
 
 
 def read_answer(folder: Path, library: Library) -> Scene:

@@ -4,18 +4,33 @@ import numpy as np
 import pytest
 
 from hidden_support_ros import Scene, SceneObject
+from hidden_support_ros.archives import write_archive
 from hidden_support_ros.evaluation.truth import truth_of
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import look_at, make_pose, transform
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.simulation.views import take_view
+from hidden_support_ros.training import shards
 
 
 def upright(model, x, z):
     """As it was scanned, with its centre above (x, 0) and its lowest point at z."""
     offset = [x - model.centre[0], -model.centre[1], z - model.bounds[0, 2]]
     return Body(model, make_pose(translation=offset))
+
+
+@pytest.fixture
+def store_heaps(tmp_path):
+    """Write a data set of heaps by number, which decides the split, and return its folder."""
+
+    def store(heaps):
+        scenes = [shards.StoredScene.of(number, bodies) for number, bodies in heaps.items()]
+        path = shards.shard_path(tmp_path / "data", "heaps", 0)
+        write_archive(path, shards.FORMAT, **shards.pack(scenes))
+        return path.parent
+
+    return store
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,6 @@ from hidden_support_ros.evaluation.judges import open_judge
 from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
 from hidden_support_ros.evaluation.truth import read_truth, truth_of, write_truth
 from hidden_support_ros.simulation.views import take_view
-from hidden_support_ros.training.shards import StoredScene, shard_path, write_shard
 
 
 def test_truth_survives_its_file(truth, tmp_path):
@@ -71,13 +70,11 @@ def test_frames_of_the_same_name_stay_apart(truth, tmp_path):
 
 
 def test_hard_frames_come_only_from_standing_heaps_that_need_a_hidden_object(
-    heap, library, tmp_path
+    heap, library, store_heaps
 ):
     falling, plain = heap[1:], heap[2:]
-    heaps = {0: heap, 8: falling, 18: plain, 28: heap, 9: plain}
-    scenes = [StoredScene.of(number, bodies) for number, bodies in heaps.items()]
-    write_shard(shard_path(tmp_path, "heaps", 0), scenes, seed=0)
-    hard = Selection(tmp_path, "hard", "validation")
+    data = store_heaps({0: heap, 8: falling, 18: plain, 28: heap, 9: plain})
+    hard = Selection(data, "hard", "validation")
     with open_judge("pybullet") as judge:
         [(clean, truth)] = simulate_frames(hard, 5, library, judge)
         [(noisy, same)] = simulate_frames(replace(hard, noisy=True), 5, library, judge)
