@@ -7,7 +7,6 @@ from functools import partial
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.evaluation.extra import needing_extra
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.physics.world import World, displacements
 
 FRICTION = 0.8
 SECONDS = 1.0
@@ -18,8 +17,10 @@ Judge = Callable[[Sequence[Body]], Floats]
 
 @contextmanager
 def open_judge(engine: str) -> Iterator[Judge]:
-    """`engine` is mujoco or pybullet."""
+    """`engine` is mujoco or pybullet. Only the chosen one is imported."""
     if engine == "pybullet":
+        from hidden_support_ros.physics.world import World, displacements
+
         with World(FRICTION) as world:
             yield partial(displacements, world, seconds=SECONDS)
     else:
