@@ -94,8 +94,8 @@ class HiddenConfig(Group):
 class Config(Group):
     """Everything that decides an answer."""
 
-    method: Literal["full", "visible"] = setting(
-        "full", "full also imagines hidden objects; visible only fits what the camera sees"
+    method: Literal["full", "paper", "wgan", "regression", "visible"] = setting(
+        "full", "Our best, the paper's system, its two baselines, or visible objects only"
     )
     library: str = setting("", "A folder of objects that extends the built-in ones")
     seed: int = setting(0, "The same seed and frame give the same answer", within=(0, 2**31 - 1))

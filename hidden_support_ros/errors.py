@@ -24,6 +24,16 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
 
 
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of something that only an optional extra installs."""
+    try:
+        yield
+    except ImportError as error:
+        hint = f"install the extra with: pip install '.[{extra}]'"
+        raise InputError(f"{error}; in the checkout, {hint}") from error
+
+
 def describe_invalid(error: ValidationError) -> str:
     """The first of pydantic's complaints, on one line."""
     first = error.errors()[0]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats, Ints
+from hidden_support_ros.arrays import Floats, Ints, inline_kernel
 
 
 class Camera(NamedTuple):
@@ -38,3 +38,12 @@ class Camera(NamedTuple):
     def project(self, points: Floats) -> Floats:
         """Column and row of points in the camera frame."""
         return points[..., :2] / points[..., 2:] * [self.fx, self.fy] + [self.cx, self.cy]
+
+
+@inline_kernel
+def reading_at(camera: Camera, depth: Floats, x: float, y: float) -> float:
+    """The depth along the ray through (x, y, 1). Outside the image there is no reading, so 0."""
+    column, row = camera.fx * x + camera.cx + 0.5, camera.fy * y + camera.cy + 0.5
+    if 0 <= column < camera.width and 0 <= row < camera.height:
+        return float(depth[int(row), int(column)])
+    return 0.0

@@ -1,8 +1,10 @@
 """Distance fields: the nearest surface point and its normal in one lookup."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import typed
 
 from hidden_support_ros.arrays import Bools, Floats, Ints, inline_kernel, kernel
 
@@ -52,6 +54,33 @@ def apply_inverse(pose: Floats, x: float, y: float, z: float) -> Point:
 
 
 @inline_kernel
+def tangents(x: float, y: float, z: float) -> tuple[Point, Point]:
+    """Two unit vectors that make a right-handed frame with a unit normal."""
+    sign = 1.0 if z >= 0 else -1.0
+    a = -1 / (sign + z)
+    b = x * y * a
+    return (1 + sign * x * x * a, sign * b, -sign * x), (b, sign + y * y * a, -y)
+
+
+@inline_kernel
+def point_at(rows: Floats, index: int, first: int) -> Point:
+    """Three numbers of a row, in double precision."""
+    x, y, z = rows[index, first], rows[index, first + 1], rows[index, first + 2]
+    return np.float64(x), np.float64(y), np.float64(z)
+
+
+@inline_kernel
+def is_near(field: Field, x: float, y: float, z: float) -> bool:
+    """Whether a point is within the grid, which reaches about 1 cm beyond the object."""
+    size_x, size_y, size_z = field.nearest.shape
+    return (
+        0 < x - field.origin[0] < size_x * field.cell
+        and 0 < y - field.origin[1] < size_y * field.cell
+        and 0 < z - field.origin[2] < size_z * field.cell
+    )
+
+
+@inline_kernel
 def cell_of(field: Field, x: float, y: float, z: float) -> tuple[int, int, int]:
     """The cell that holds a point, or the closest one on the grid's border."""
     size_x, size_y, size_z = field.nearest.shape
@@ -71,7 +100,7 @@ def probe(field: Field, x: float, y: float, z: float) -> tuple[float, float, flo
     length = np.sqrt(dx * dx + dy * dy + dz * dz)
     if length < 2 * field.cell:
         # Between samples, the tangent plane is nearer the truth than the sample itself.
-        nx, ny, nz = float(surface[row, 3]), float(surface[row, 4]), float(surface[row, 5])
+        nx, ny, nz = point_at(surface, row, 3)
         return dx * nx + dy * ny + dz * nz, nx, ny, nz
     signed = -length if field.inside[i, j, k] else length
     return signed, dx / signed, dy / signed, dz / signed
@@ -87,3 +116,23 @@ def signed_distances(field: Field, frame_from_object: Floats, points: Floats) ->
         )
         distances[index] = probe(field, x, y, z)[0]
     return distances
+
+
+def field_list(fields: Sequence[Field]) -> Sequence[Field]:
+    """Fields in a form that kernels can index. Kernels build it, because theirs are cached."""
+    packed = _list_of(fields[0])
+    for field in fields[1:]:
+        _append(packed, field)
+    return packed
+
+
+@kernel
+def _list_of(field: Field) -> list[Field]:
+    packed = typed.List()
+    packed.append(field)
+    return packed
+
+
+@kernel
+def _append(packed: list[Field], field: Field) -> None:
+    packed.append(field)

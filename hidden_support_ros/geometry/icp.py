@@ -1,7 +1,9 @@
 """Point-to-plane ICP against a distance field.
 
-`add_constraint` and `take_step` are its two halves, so that a caller can add terms of its own.
+`add_points` and `take_step` are its two halves, so that a caller can add terms of its own.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +12,17 @@ from hidden_support_ros.geometry.field import Field, Point, apply_inverse, probe
 
 _ROTATION_SCALE = 0.05  # metres: the lever that makes turning and sliding comparable
 _DAMPING = 1e-3  # holds the pose still along directions that the points leave free
-_CONVERGED = 2e-5  # metres
+_CONVERGED = 5e-5  # metres
+_SHELL = 0.004  # metres: the thickest wall whose far side can be mistaken for its near side
+
+
+class Target(NamedTuple):
+    """Points that an object's surface should pass through."""
+
+    points: Floats  # (n, 3) in random order, so that any prefix is a fair sample
+    area: float  # m^2 of surface that they stand for
+    standoff: float = 0.0  # how far outside the surface they lie
+    seen_from_origin: bool = False  # then they lie on surface that faces the frame's origin
 
 
 @inline_kernel
@@ -22,11 +34,17 @@ def add_constraint(system: Floats, point: Point, normal: Point, move: float, wei
     (x, y, z), (nx, ny, nz) = point, normal
     row = (y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz, move)
     for i in range(6):
-        for j in range(7):
-            system[i, j] += weight * row[i] * row[j]
+        scaled = weight * row[i]
+        system[i, 0] += scaled * row[0]  # unrolled: indexing a tuple by a variable is slow
+        system[i, 1] += scaled * row[1]
+        system[i, 2] += scaled * row[2]
+        system[i, 3] += scaled * nx
+        system[i, 4] += scaled * ny
+        system[i, 5] += scaled * nz
+        system[i, 6] += scaled * move
 
 
-@kernel
+@inline_kernel
 def take_step(system: Floats, pose: Floats) -> bool:
     """Solve `system`, clear it, and move `pose` in place. False once there is nothing to do."""
     damping = _DAMPING * (system[3, 3] + system[4, 4] + system[5, 5]) + 1e-12
@@ -66,18 +84,39 @@ def narrowed(first: float, last: float, step: int, steps: int) -> float:
     return float(first * (last / first) ** min(1.5 * step / steps, 1.0))
 
 
+@inline_kernel
+def add_points(
+    system: Floats, field: Field, pose: Floats, target: Target, count: int, reach: float, pull: bool
+) -> float:
+    """The area that the pose explains, judged by `count` points. With `pull`, they constrain it."""
+    count = min(count, len(target.points))
+    points, share, explained = target.points, target.area / max(count, 1), 0.0
+    eye_x, eye_y, eye_z = apply_inverse(pose, 0.0, 0.0, 0.0)
+    for index in range(count):
+        x, y, z = apply_inverse(pose, points[index, 0], points[index, 1], points[index, 2])
+        distance, nx, ny, nz = probe(field, x, y, z)
+        if abs(distance - target.standoff) > reach:
+            continue
+        vx, vy, vz = eye_x - x, eye_y - y, eye_z - z
+        if target.seen_from_origin and nx * vx + ny * vy + nz * vz < 0:
+            step = _SHELL / np.sqrt(vx * vx + vy * vy + vz * vz)
+            distance, nx, ny, nz = probe(field, x + step * vx, y + step * vy, z + step * vz)
+            distance -= step * (nx * vx + ny * vy + nz * vz)
+        distance -= target.standoff
+        weight = share * robust_weight(distance, reach)
+        explained += weight
+        if pull:
+            add_constraint(system, (x, y, z), (nx, ny, nz), distance, weight)
+    return explained
+
+
 @kernel
 def align(
-    field: Field, pose: Floats, points: Floats, first_reach: float, last_reach: float, steps: int
+    field: Field, pose: Floats, target: Target, first_reach: float, last_reach: float, steps: int
 ) -> None:
-    """Move `pose` in place so that the object's surface passes through `points`."""
+    """Move `pose` in place so that the object's surface passes through the target."""
     system = np.zeros((6, 7))
     for step in range(steps):
         reach = narrowed(first_reach, last_reach, step, steps)
-        for index in range(len(points)):
-            point = apply_inverse(pose, points[index, 0], points[index, 1], points[index, 2])
-            distance, nx, ny, nz = probe(field, point[0], point[1], point[2])
-            if abs(distance) < reach:
-                weight = robust_weight(distance, reach)
-                add_constraint(system, point, (nx, ny, nz), distance, weight)
+        add_points(system, field, pose, target, len(target.points), reach, True)
         take_step(system, pose)

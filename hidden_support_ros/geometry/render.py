@@ -11,6 +11,7 @@ from hidden_support_ros.geometry.field import apply
 from hidden_support_ros.geometry.mesh import Mesh
 
 NOTHING = -1
+HIDDEN_SHARE = 30 / (640 * 480)  # of an image: an object that shows less is hidden
 _NEAR = 0.01  # metres; triangles that reach closer than this are left out
 
 
@@ -29,6 +30,10 @@ def render(
     for index, (mesh, camera_from_object) in enumerate(meshes):
         _draw(camera, mesh, camera_from_object, index, depth, instances)
     return Rendering(depth, instances)
+
+
+def pixel_counts(instances: Ints, meshes: int) -> Ints:
+    return np.bincount(instances[instances != NOTHING], minlength=meshes)
 
 
 def plane_depth(camera: Camera, plane_from_camera: Floats) -> Floats:

@@ -1,11 +1,12 @@
 """The classes that the pipeline knows: the built-in ones and a user's own."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 from hidden_support_ros.errors import InputError
+from hidden_support_ros.geometry.field import Field, field_list
 from hidden_support_ros.objects.model import ObjectModel, load_model
 
 MODELS = Path(__file__).parents[1] / "models"
@@ -38,6 +39,14 @@ class Library:
 
     def __len__(self) -> int:
         return len(self._models)
+
+    @cached_property
+    def fields(self) -> Sequence[Field]:
+        """Every distance field, in the order of `names`, for kernels."""
+        return field_list([model.field for model in self])
+
+    def index(self, model: ObjectModel) -> int:
+        return self.names.index(model.name)
 
     def find(self, label: str) -> ObjectModel | None:
         """The class that a label means: `Cracker Box` finds `003_cracker_box`."""

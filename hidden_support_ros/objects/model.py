@@ -2,6 +2,7 @@
 
 import colorsys
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.field import Field
 from hidden_support_ros.geometry.mesh import Mesh
 from hidden_support_ros.geometry.poses import transform
+from hidden_support_ros.geometry.voxels import Grid, Voxels, voxelise
 
 FORMAT = 1
 
@@ -44,6 +46,17 @@ class ObjectModel:
         """Of the sphere about the centre that holds the object."""
         return float(np.linalg.norm(self.mesh.vertices - self.centre, axis=1).max())
 
+    @cached_property
+    def area(self) -> float:
+        """Of the surface."""
+        a, b, c = self.mesh.vertices[self.mesh.faces].transpose(1, 0, 2)
+        return float(np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2)
+
+    @cached_property
+    def outline(self) -> Floats:
+        """Points at which contacts are sought: corners and rims, and some on every face."""
+        return np.vstack([self.coarse_mesh.vertices, self.field.surface[:350, :3]]).astype(float)
+
     @property
     def color(self) -> tuple[float, float, float]:
         """A steady colour for pictures, from green to violet: warm ones mark hidden objects."""
@@ -62,8 +75,18 @@ class Body(NamedTuple):
     def centre(self) -> Floats:
         return transform(self.pose, self.model.centre)
 
+    @property
+    def sphere(self) -> Floats:
+        """The centre and the radius of a sphere that holds it."""
+        return np.array([*self.centre.tolist(), self.model.radius])
+
     def moved(self, new_from_old: Floats) -> "Body":
         return Body(self.model, new_from_old @ self.pose)
+
+
+def voxels_of(bodies: Iterable[Body], grid: Grid) -> Voxels:
+    """Bodies in the table's frame, drawn into the grid."""
+    return voxelise(grid, [(body.model.field, body.pose) for body in bodies])
 
 
 def save_model(model: ObjectModel, path: Path) -> None:

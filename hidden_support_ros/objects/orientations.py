@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.geometry.field import Field, signed_distances
-from hidden_support_ros.geometry.icp import align
+from hidden_support_ros.geometry.icp import Target, align
 from hidden_support_ros.geometry.poses import axes_around, make_pose, random_rotations, transform
 from hidden_support_ros.objects.hulls import convex_hull
 
@@ -20,7 +20,7 @@ def find_symmetries(field: Field, centre: Floats, rng: np.random.Generator) -> F
     found = [np.eye(4)]
     for rotation in random_rotations(rng, _STARTS):
         pose = make_pose(rotation, centre - rotation @ centre)
-        align(field, pose, points[:150], 0.05, 0.005, 25)
+        align(field, pose, Target(points[:150], area=1.0), 0.05, 0.005, 25)
         turns = Rotation.from_matrix([other[:3, :3].T @ pose[:3, :3] for other in found])
         errors = np.abs(signed_distances(field, pose, points))
         is_new = np.cos(turns.magnitude()).max() < _DISTINCT

@@ -3,22 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.ndimage import maximum_filter
-from scipy.spatial.transform import Rotation
 
 from hidden_support_ros.arrays import Floats
-from hidden_support_ros.geometry.poses import about_z, make_pose, random_rotations, transform
+from hidden_support_ros.geometry.poses import about_z, make_pose, random_rotations
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.physics.world import World
+from hidden_support_ros.simulation.stacking import lift_to_clear
 
 Heap = list[Body]  # in the table's frame
 
 _SPREAD = (0.015, 0.06)  # metres: the range, over heaps, of the deviation of the drop point
 _DROP_HEIGHT = 0.005
 _SETTLING_SECONDS = 2.0
-_COLUMN = 0.01  # metres: the side of a column in which heights are compared
-_SAMPLES = 2000
 _PROOF_ATTEMPTS = 4
 
 
@@ -41,7 +38,7 @@ def random_models(
 
 def covered_heap(world: World, library: Library, rng: np.random.Generator) -> Heap:
     """One to three objects on the table, and a broad one laid over the first."""
-    broad = sorted(library, key=lambda model: -len(model.field.surface) * model.field.cell**2)
+    broad = sorted(library, key=lambda model: -model.area)
     cover = broad[rng.integers(min(3, len(broad)))]
     world.reset()
     for index, model in enumerate(random_models(library, rng.choice([1, 1, 2, 3]), rng)):
@@ -52,19 +49,6 @@ def covered_heap(world: World, library: Library, rng: np.random.Generator) -> He
     return _proven(world)
 
 
-def perturbed(heap: Heap, rng: np.random.Generator) -> Heap:
-    """The heap with one object removed or moved: the paper's two counterfactuals."""
-    others = list(heap)
-    model, pose = body = others.pop(rng.integers(len(others)))
-    if others and rng.random() < 0.5:
-        return others
-    turn = Rotation.from_rotvec(rng.normal(0, rng.uniform(0, 0.5), 3)).as_matrix()
-    centre = body.centre + rng.normal(0, 0.03, 3)
-    moved = make_pose(turn, centre - turn @ body.centre) @ pose
-    moved[2, 3] += max(_lift_to_clear(Body(model, moved), []), 0)  # never into the table
-    return [*others, Body(model, moved)]
-
-
 def _yawed(pose: Floats, rng: np.random.Generator) -> Floats:
     return (about_z(rng.uniform(0, 2 * np.pi)) @ pose)[:3, :3]
 
@@ -72,7 +56,7 @@ def _yawed(pose: Floats, rng: np.random.Generator) -> Floats:
 def _drop(world: World, model: ObjectModel, rotation: Floats, xy: Floats) -> None:
     pose = make_pose(rotation, np.append(xy, 0) - rotation @ model.centre)
     heap = world.bodies
-    pose[2, 3] += _lift_to_clear(Body(model, pose), heap) + _DROP_HEIGHT
+    pose[2, 3] += lift_to_clear(Body(model, pose), heap) + _DROP_HEIGHT
     # Most of the time goes into the new object's tumble, which is far cheaper on a fixed heap.
     world.reset(heap, fixed=True)
     world.add(Body(model, pose))
@@ -90,18 +74,3 @@ def _proven(world: World) -> Heap:
             return heap
         world.settle(_SETTLING_SECONDS)
     return world.bodies
-
-
-def _lift_to_clear(body: Body, heap: Heap) -> float:
-    """How far up an object must go to be above the table and all that is under it."""
-    own = transform(body.pose, body.model.field.surface[:_SAMPLES, :3])
-    corner = own[:, :2].min(axis=0) - _COLUMN
-    columns = ((own[:, :2] - corner) / _COLUMN).astype(int)
-    tops = np.zeros(columns.max(axis=0) + 2)
-    for other in heap:
-        points = transform(other.pose, other.model.field.surface[:_SAMPLES, :3])
-        cells = np.floor((points[:, :2] - corner) / _COLUMN).astype(int)
-        within = ((cells >= 0) & (cells < tops.shape)).all(axis=1)
-        np.maximum.at(tops, tuple(cells[within].T), points[within, 2])
-    tops = maximum_filter(tops, size=3)
-    return float((tops[tuple(columns.T)] - own[:, 2]).max())

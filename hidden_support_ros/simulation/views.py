@@ -9,12 +9,11 @@ from hidden_support_ros.arrays import Floats, Ints
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import about_z, invert, look_at
-from hidden_support_ros.geometry.render import NOTHING, plane_depth, render
+from hidden_support_ros.geometry.render import HIDDEN_SHARE, pixel_counts, plane_depth, render
 from hidden_support_ros.geometry.shading import shade
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 
-HIDDEN_PIXELS = 30  # at 640x480: an object that shows fewer is hidden
 _MAX_RANGE = 5.0
 _TABLE_COLOR = (0.82, 0.8, 0.76)
 
@@ -30,11 +29,11 @@ class View:
 
     @cached_property
     def visible_pixels(self) -> Ints:
-        return np.bincount(self.instances[self.instances != NOTHING], minlength=len(self.bodies))
+        return pixel_counts(self.instances, len(self.bodies))
 
     @cached_property
     def hidden(self) -> list[bool]:
-        limit = HIDDEN_PIXELS * self.instances.size / (640 * 480)
+        limit = HIDDEN_SHARE * self.instances.size
         return [bool(count < limit) for count in self.visible_pixels]
 
     def in_color(self) -> "View":
@@ -66,7 +65,7 @@ def take_view(
     meshes = [(body.model.mesh, camera_from_table @ body.pose) for body in bodies]
     depth, instances = render(camera, meshes, plane_depth(camera, table_from_camera))
     depth[depth > _MAX_RANGE] = 0
-    ids = np.array([*(library.names.index(body.model.name) + 1 for body in bodies), 0], np.int32)
+    ids = np.array([*(library.index(body.model) + 1 for body in bodies), 0], np.int32)
     names = dict(enumerate(library.names, start=1))
     frame = Frame(depth, ids[instances], names, camera, table_from_camera)
     return View(frame, bodies, instances, table_from_camera)

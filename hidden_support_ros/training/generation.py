@@ -1,102 +1,118 @@
-"""Simulating the data sets, one shard at a time. A shard depends only on its seed and index."""
+"""Simulating the data sets, one shard at a time. A shard depends only on its recipe and index."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from collections.abc import Iterator
 from dataclasses import dataclass
-from multiprocessing import get_context
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 from tqdm import tqdm
 
-from hidden_support_ros.errors import InputError
+from hidden_support_ros.archives import open_archive, write_archive
+from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.physics.world import World
-from hidden_support_ros.simulation.heaps import covered_heap, grow_heap, perturbed, random_models
+from hidden_support_ros.simulation.counterfactuals import counterfactual
+from hidden_support_ros.simulation.heaps import covered_heap, grow_heap, random_models
 from hidden_support_ros.training.shards import (
+    FORMAT,
+    HEAPS_PER_SHARD,
+    Arrays,
     Kind,
     StoredScene,
-    read_shard,
-    seed_of,
+    finished_heaps,
+    pack,
     shard_path,
-    write_shard,
+    unpack,
 )
+from hidden_support_ros.training.workers import Workers
 
-# 60 shards are the paper's 3,900 heaps and 79,800 stability scenes.
-PAPER_SHARDS = 60
-HEAPS_PER_SHARD = 65
-STABILITY_SCENES_PER_HEAP = 79_800 / 3_900
-_FALL = 0.01  # metres: a scene is unstable if a centre moves this far
-_FALL_SECONDS = 0.3
+_STABILITY_SCENES_PER_HEAP = 79_800 / 3_900
 
 
 @dataclass(frozen=True)
 class Recipe:
-    folder: Path
     library: str = ""
     seed: int = 0
     heaps_per_shard: int = HEAPS_PER_SHARD
 
 
-def generate(recipe: Recipe, kind: Kind, shards: int, workers: int = 1) -> None:
+@dataclass(frozen=True)
+class Job:
+    """Holds all its input, so that a worker needs no access to the data set's folder."""
+
+    recipe: Recipe
+    kind: Kind
+    index: int
+    heaps: Arrays  # the shard that stability scenes are made from
+
+
+def generate(folder: Path, recipe: Recipe, kind: Kind, shards: int, workers: Workers) -> None:
     """Write the shards that are missing. `stability` needs the same shards of `heaps`."""
-    for path in recipe.folder.glob("*_[0-9][0-9][0-9][0-9].npz"):
-        if (seed := seed_of(path)) != recipe.seed:
-            raise InputError(f"{path}: made with seed {seed}; use that seed or another folder")
-    missing = [i for i in range(shards) if not shard_path(recipe.folder, kind, i).exists()]
-    pool = ProcessPoolExecutor(workers, mp_context=get_context("spawn"))
-    try:
-        jobs = as_completed(pool.submit(make_shard, recipe, kind, index) for index in missing)
-        done = shards - len(missing)
-        for job in tqdm(jobs, kind, shards, initial=done, unit="shard", disable=None):
-            job.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    _check_recipe(folder, recipe)
+    jobs = [
+        Job(recipe, kind, index, _source(folder, kind, index))
+        for index in range(shards)
+        if not shard_path(folder, kind, index).exists()
+    ]
+    finished, done = workers(make_shard, jobs), shards - len(jobs)
+    for index, arrays in tqdm(finished, kind, shards, initial=done, unit="shard", disable=None):
+        with reading(folder):
+            write_archive(shard_path(folder, kind, index), FORMAT, seed=recipe.seed, **arrays)
 
 
-def make_shard(recipe: Recipe, kind: Kind, index: int) -> None:
-    rng = np.random.default_rng([recipe.seed, list(_MAKERS).index(kind), index])
+def make_shard(job: Job) -> tuple[int, Arrays]:
+    recipe, library = job.recipe, Library.load(job.recipe.library)
+    rng = np.random.default_rng([recipe.seed, get_args(Kind).index(job.kind), job.index])
+    ids = range(job.index * recipe.heaps_per_shard, (job.index + 1) * recipe.heaps_per_shard)
     with World() as world:
-        scenes = list(_MAKERS[kind](recipe, index, world, Library.load(recipe.library), rng))
-    write_shard(shard_path(recipe.folder, kind, index), scenes, recipe.seed)
+        if job.kind == "heaps":
+            scenes = [scene for heap in ids for scene in _stages(heap, world, library, rng)]
+        elif job.kind == "covers":
+            scenes = [StoredScene.of(heap, covered_heap(world, library, rng)) for heap in ids]
+        else:
+            scenes = list(_counterfactuals(finished_heaps(unpack(job.heaps, library)), world, rng))
+    return job.index, pack(scenes)
 
 
-def _heap_ids(recipe: Recipe, index: int) -> range:
-    return range(index * recipe.heaps_per_shard, (index + 1) * recipe.heaps_per_shard)
+def _check_recipe(folder: Path, recipe: Recipe) -> None:
+    if recipe.seed < 0:
+        raise InputError("the seed must not be negative")
+    for path in (path for kind in get_args(Kind) for path in folder.glob(f"{kind}_*.npz")):
+        with open_archive(path, FORMAT) as arrays:
+            seed, heaps = int(arrays["seed"]), len(np.unique(arrays["heaps"]))
+            if (seed, heaps) != (recipe.seed, recipe.heaps_per_shard):
+                raise InputError(
+                    f"has seed {seed} and {heaps} heaps; keep those or use a new folder"
+                )
 
 
-def _heaps(
-    recipe: Recipe, index: int, world: World, library: Library, rng: np.random.Generator
+def _source(folder: Path, kind: Kind, index: int) -> Arrays:
+    if kind != "stability":
+        return {}
+    with open_archive(shard_path(folder, "heaps", index), FORMAT) as arrays:
+        return dict(arrays)
+
+
+def _stages(
+    heap: int, world: World, library: Library, rng: np.random.Generator
 ) -> Iterator[StoredScene]:
-    for heap in _heap_ids(recipe, index):
-        # 1,400 to 2,500, interleaved so that a part of the set is a fair sample of it.
-        replace = heap * 14 % 39 >= 14
-        count = int(rng.integers(1, (25 if replace else 14) + 1))
-        for bodies in grow_heap(world, random_models(library, count, rng, replace), rng):
-            yield StoredScene.of(heap, bodies)
+    # 1,400 to 2,500, interleaved so that a part of the set is a fair sample of it.
+    replace = heap * 14 % 39 >= 14
+    count = int(rng.integers(1, (25 if replace else 14) + 1))
+    for bodies in grow_heap(world, random_models(library, count, rng, replace), rng):
+        yield StoredScene.of(heap, bodies)
 
 
-def _covers(
-    recipe: Recipe, index: int, world: World, library: Library, rng: np.random.Generator
+def _counterfactuals(
+    heaps: list[StoredScene], world: World, rng: np.random.Generator
 ) -> Iterator[StoredScene]:
-    for heap in _heap_ids(recipe, index):
-        yield StoredScene.of(heap, covered_heap(world, library, rng))
-
-
-def _stability(
-    recipe: Recipe, index: int, world: World, library: Library, rng: np.random.Generator
-) -> Iterator[StoredScene]:
-    stages = read_shard(shard_path(recipe.folder, "heaps", index), library)
-    count = round(recipe.heaps_per_shard * STABILITY_SCENES_PER_HEAP)
-    # In order, because the scenes of one heap then compress against each other.
-    for choice in np.sort(rng.integers(len(stages), size=count)):
-        bodies = perturbed(stages[choice].bodies, rng)
-        world.reset(bodies)
-        yield StoredScene.of(stages[choice].heap, bodies, world.stands(_FALL_SECONDS, _FALL))
-
-
-_MAKERS: dict[Kind, Callable[..., Iterator[StoredScene]]] = {
-    "heaps": _heaps,
-    "covers": _covers,
-    "stability": _stability,
-}
+    # Each heap is there once as it is, and changed a number of times that grows with its size.
+    changes = round(len(heaps) * _STABILITY_SCENES_PER_HEAP) - len(heaps)
+    sizes = np.array([len(heap.models) for heap in heaps])
+    for heap, count in zip(heaps, rng.multinomial(changes, sizes / sizes.sum()), strict=True):
+        yield heap
+        bodies = heap.bodies
+        for _ in range(count):
+            changed, stable = counterfactual(world, bodies, rng)
+            yield StoredScene.of(heap.heap, changed, stable)

@@ -1,14 +1,14 @@
 """Data-set files: scenes stored as classes and poses, from which all else is rendered."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hidden_support_ros.archives import open_archive, write_archive
+from hidden_support_ros.archives import open_archive
 from hidden_support_ros.arrays import Ints
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.poses import make_pose, quaternion_of
@@ -16,6 +16,11 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, ObjectModel
 
 FORMAT = 1
+# 60 shards are the paper's 3,900 heaps and 79,800 stability scenes.
+PAPER_SHARDS = 60
+HEAPS_PER_SHARD = 65
+
+Arrays = Mapping[str, Any]
 Kind = Literal["heaps", "covers", "stability"]
 Split = Literal["train", "validation", "test"]
 
@@ -57,40 +62,36 @@ def shard_path(folder: Path, kind: Kind, index: int) -> Path:
     return folder / f"{kind}_{index:04d}.npz"
 
 
-def write_shard(path: Path, scenes: Sequence[StoredScene], seed: int) -> None:
+def pack(scenes: Sequence[StoredScene]) -> Arrays:
     names, classes = np.unique(
         [model.name for scene in scenes for model in scene.models], return_inverse=True
     )
-    write_archive(
-        path,
-        FORMAT,
-        seed=seed,
-        names=names,
-        heaps=[scene.heap for scene in scenes],
-        stable=[scene.stable for scene in scenes],
-        sizes=[len(scene.models) for scene in scenes],
-        classes=classes.astype(np.uint16),
-        poses=np.concatenate([scene.packed_poses for scene in scenes]),
-    )
+    return {
+        "names": names,
+        "heaps": np.array([scene.heap for scene in scenes]),
+        "stable": np.array([scene.stable for scene in scenes]),
+        "sizes": np.array([len(scene.models) for scene in scenes]),
+        "classes": classes.astype(np.uint16),
+        "poses": np.concatenate([scene.packed_poses for scene in scenes]),
+    }
 
 
-def read_shard(path: Path, library: Library) -> list[StoredScene]:
-    with open_archive(path, FORMAT) as arrays:
-        if missing := [name for name in arrays["names"].tolist() if name not in library]:
-            raise InputError(f"its scenes hold {missing[0]!r}, which the library lacks")
-        known = [library[name] for name in arrays["names"].tolist()]
-        models = [known[index] for index in arrays["classes"].tolist()]
-        poses, ends = arrays["poses"], np.cumsum(arrays["sizes"]).tolist()
-        heaps, stable = arrays["heaps"].tolist(), arrays["stable"].tolist()
+def unpack(arrays: Arrays, library: Library) -> list[StoredScene]:
+    if missing := [name for name in arrays["names"].tolist() if name not in library]:
+        raise InputError(f"its scenes hold {missing[0]!r}, which the library lacks")
+    known = [library[name] for name in arrays["names"].tolist()]
+    models = [known[index] for index in arrays["classes"].tolist()]
+    poses, ends = arrays["poses"], np.cumsum(arrays["sizes"]).tolist()
+    heaps, stable = arrays["heaps"].tolist(), arrays["stable"].tolist()
     return [
         StoredScene(heap, stands, models[start:end], poses[start:end])
         for heap, stands, start, end in zip(heaps, stable, [0, *ends], ends, strict=False)
     ]
 
 
-def seed_of(path: Path) -> int:
+def read_shard(path: Path, library: Library) -> list[StoredScene]:
     with open_archive(path, FORMAT) as arrays:
-        return int(arrays["seed"])
+        return unpack(arrays, library)
 
 
 def read_scenes(folder: Path, kind: Kind, split: Split, library: Library) -> list[StoredScene]:

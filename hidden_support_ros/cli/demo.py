@@ -1,0 +1,39 @@
+"""Simulate a heap, answer it, and draw the answer. Needs no ROS and no camera."""
+
+import argparse
+from pathlib import Path
+
+from hidden_support_ros.cli.answers import save_answer
+from hidden_support_ros.cli.options import add_config_arguments, config_from
+from hidden_support_ros.errors import reading
+from hidden_support_ros.frame_folder import write_frame
+from hidden_support_ros.objects.model import Body
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: %(default)s"
+    )
+    add_config_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from hidden_support_ros.pipeline import Pipeline
+    from hidden_support_ros.simulation.demo import demo_view
+
+    config = config_from(arguments)
+    pipeline = Pipeline(config)
+    view = demo_view(pipeline.library, config.seed)
+    pipeline.warm_up()
+    scene = pipeline.imagine(view.frame)
+    with reading(arguments.out):
+        write_frame(view.frame, arguments.out / "frame")
+    save_answer(arguments.out, scene, view.frame, pipeline.library, picture=True)
+    for item in scene.objects:
+        centre = Body(pipeline.library[item.class_name], item.world_from_object).centre.round(3)
+        print(f"{item.id:<20} {item.class_name:<20} probability {item.probability:.2f} at {centre}")
+    for body, hidden in zip(view.bodies, view.hidden, strict=True):
+        if hidden:
+            print(f"Truly hidden: {body.model.name} at {body.centre.round(3)}")
+    print(f"Answered in {scene.timing_ms['total']:.0f} ms; see {arguments.out / 'picture.png'}")
+    return 0

@@ -1,0 +1,82 @@
+"""The voxel grid over a heap, and objects drawn into it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from hidden_support_ros.arrays import Floats, Ints, kernel
+from hidden_support_ros.geometry.field import Field, apply_inverse, is_near, probe
+
+EMPTY = -1
+
+
+class Grid(NamedTuple):
+    """A block of cubes that stands on the table, centred on the origin of the table's frame."""
+
+    shape: tuple[int, int, int] = (48, 48, 24)
+    voxel: float = 0.0135
+
+    @property
+    def origin(self) -> Floats:
+        """The centre of voxel (0, 0, 0)."""
+        return self.voxel * (0.5 - np.array([self.shape[0] / 2, self.shape[1] / 2, 0]))
+
+    def positions(self, indices: Floats | Ints) -> Floats:
+        return self.origin + self.voxel * indices
+
+
+class Voxels(NamedTuple):
+    """Objects in a grid. Occupancy is 1 inside and falls to 0 one voxel away from the surface.
+
+    The ramp keeps shells that are far thinner than a voxel, and places a surface within a voxel.
+    """
+
+    occupancy: Floats  # float32, of the nearest object
+    runner_up: Floats  # of the next nearest, which shows where two objects touch
+    owners: Ints  # int16: which object is nearest, or EMPTY
+
+    def paint(self, values: Floats | Ints, empty: float) -> Floats:
+        """A grid that holds each object's value in its voxels."""
+        return np.append(values, empty).astype(values.dtype)[self.owners]
+
+
+def voxelise(grid: Grid, objects: Iterable[tuple[Field, Floats]]) -> Voxels:
+    """Each object is a distance field with its `table_from_object`."""
+    voxels = Voxels(
+        np.zeros(grid.shape, np.float32),
+        np.zeros(grid.shape, np.float32),
+        np.full(grid.shape, EMPTY, np.int16),
+    )
+    origin = grid.origin
+    for index, (field, pose) in enumerate(objects):
+        _draw(field, pose, index, origin, grid.voxel, voxels)
+    return voxels
+
+
+@kernel
+def _draw(
+    field: Field, pose: Floats, index: int, origin: Floats, voxel: float, voxels: Voxels
+) -> None:
+    low, high = np.empty(3, np.int64), np.empty(3, np.int64)
+    for axis in range(3):  # the voxels around the field's box
+        middle, reach = pose[axis, 3] - origin[axis], 0.0
+        for own in range(3):
+            half = field.nearest.shape[own] * field.cell / 2
+            middle += pose[axis, own] * (field.origin[own] + half)
+            reach += abs(pose[axis, own]) * half
+        low[axis] = max(np.ceil((middle - reach) / voxel), 0)
+        high[axis] = min(np.floor((middle + reach) / voxel) + 1, voxels.owners.shape[axis])
+    occupancy, runner_up, owners = voxels
+    for i in range(low[0], high[0]):
+        for j in range(low[1], high[1]):
+            for k in range(low[2], high[2]):
+                x, y, z = origin[0] + i * voxel, origin[1] + j * voxel, origin[2] + k * voxel
+                x, y, z = apply_inverse(pose, x, y, z)
+                if is_near(field, x, y, z):
+                    filled = min(1 - probe(field, x, y, z)[0] / voxel, 1.0)
+                    if filled > occupancy[i, j, k]:
+                        runner_up[i, j, k] = occupancy[i, j, k]
+                        occupancy[i, j, k], owners[i, j, k] = filled, index
+                    elif filled > runner_up[i, j, k]:
+                        runner_up[i, j, k] = filled

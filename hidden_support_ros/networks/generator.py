@@ -1,0 +1,67 @@
+"""A U-Net with its card: from what was seen to the probability of each class in each voxel."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hidden_support_ros.arrays import Floats, Ints
+from hidden_support_ros.networks.card import LATENT_SIZE, Card, Model
+from hidden_support_ros.networks.unet import UNet
+from hidden_support_ros.networks.weights import open_weights
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.perception.fit_channels import FIT_CHANNELS
+from hidden_support_ros.perception.partial_grid import FIRST_CLASS, OTHER
+
+
+class Generator(nn.Module):
+    def __init__(self, card: Card) -> None:
+        super().__init__()
+        self.card = card
+        self._states = FIRST_CLASS + (1 if card.takes_fits else len(card.classes))
+        self.channels = self._states + FIT_CHANNELS * card.takes_fits
+        context = LATENT_SIZE * card.takes_latent + card.takes_stability
+        self.unet = UNet(self.channels, context, len(card.classes), card.width)
+
+    @classmethod
+    def load(cls, path: Path, model: Model, device: torch.device) -> "Generator":
+        with open_weights(path, model) as (card, tensors):
+            generator = cls(card)
+            generator.load_state_dict(tensors)
+        return generator.to(device).eval()
+
+    def encode(self, states: Tensor, fits: Tensor | None) -> Tensor:
+        """The input channels, from a batch of partial grids and of fit channels (last)."""
+        channels = torch.eye(self._states, self.channels, device=states.device)[states.long()]
+        if fits is not None:
+            channels[..., self._states :] = fits
+        return channels.permute(0, 4, 1, 2, 3)
+
+    def forward(self, channels: Tensor, latent: Tensor, stability: Tensor) -> Tensor:
+        """Logits. A model ignores the inputs that its card does not take."""
+        context = latent[:, : LATENT_SIZE * self.card.takes_latent]
+        if self.card.takes_stability:
+            context = torch.cat([context, stability[:, None]], 1)
+        return self.unet(channels, context)
+
+    @torch.inference_mode()
+    def sample(
+        self, states: Ints, fits: Floats | None, latents: Floats, stability: float
+    ) -> Floats:
+        """Occupancy as (class, x, y, z), averaged over the latent vectors, which are one batch."""
+        device = self.unet.enter.weight.device
+        given = None if fits is None else torch.from_numpy(fits).to(device)[None]
+        channels = self.encode(torch.from_numpy(states).to(device)[None], given)
+        latent = torch.from_numpy(latents).float().to(device)
+        wanted = torch.full((len(latents),), stability, device=device)
+        logits = self(channels, latent, wanted).contiguous()
+        return np.asarray(logits.softmax(1).mean(0)[1:].cpu().numpy())
+
+
+def states_of_classes(card: Card, library: Library) -> Ints:
+    """The state of a partial grid that each class of the library shows as."""
+    if card.takes_fits:  # the fits carry the shapes, so this serves classes that it never met
+        return np.full(len(library), FIRST_CLASS, np.uint8)
+    states = {name: FIRST_CLASS + index for index, name in enumerate(card.classes)}
+    return np.array([states.get(name, OTHER) for name in library.names], np.uint8)

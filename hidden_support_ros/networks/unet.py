@@ -1,0 +1,67 @@
+"""The generator: one U-Net of 11 convolutions, shared by every method."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import leaky_relu
+
+SLOPE = 0.2  # of every leaky rectifier
+STRIDE = 8  # a grid's sides must be multiples of this
+
+
+class UNet(nn.Module):
+    """From a grid of channels and a context vector to class logits per voxel; class 0 is empty.
+
+    The first and last layers trade 2x2x2 voxels for channels, so that no other layer runs at the
+    full resolution. That is what makes it trainable on a CPU.
+    """
+
+    def __init__(self, inputs: int, context: int, classes: int, width: int) -> None:
+        super().__init__()
+        a, b, c = width, 2 * width, 3 * width
+        self.enter = nn.Conv3d(inputs, a, 2, stride=2)
+        # Equal to feeding the first layer constant channels, without building them.
+        self.context = nn.Linear(context, a, bias=False) if context else None
+        self.fine = nn.Conv3d(a, a, 3, padding=1)
+        self.to_middle = nn.Conv3d(a, b, 3, stride=2, padding=1)
+        self.middle = nn.Conv3d(b, b, 3, padding=1)
+        self.to_coarse = nn.Conv3d(b, c, 3, stride=2, padding=1)
+        self.coarse = nn.Conv3d(c, c, 3, padding=1)
+        self.from_coarse = _Upsample(c, b)
+        self.middle_again = nn.Conv3d(b, b, 3, padding=1)
+        self.from_middle = _Upsample(b, a)
+        self.fine_again = nn.Conv3d(a, a, 3, padding=1)
+        self.leave = _Upsample(a, classes + 1)
+        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        with torch.no_grad():
+            self.leave.convolution.bias.view(8, -1)[:, 0] = 6.0  # nearly all of space is empty
+            if self.context is not None:
+                self.context.weight.zero_()  # so that weights trained without it carry over
+
+    def forward(self, grid: Tensor, context: Tensor) -> Tensor:
+        fine = self.enter(grid)
+        if self.context is not None:
+            fine = fine + self.context(context)[:, :, None, None, None]
+        fine = _residual(self.fine, leaky_relu(fine, SLOPE))
+        middle = _residual(self.middle, leaky_relu(self.to_middle(fine), SLOPE))
+        coarse = _residual(self.coarse, leaky_relu(self.to_coarse(middle), SLOPE))
+        middle = _residual(self.middle_again, middle + leaky_relu(self.from_coarse(coarse), SLOPE))
+        fine = _residual(self.fine_again, fine + leaky_relu(self.from_middle(middle), SLOPE))
+        return self.leave(fine)
+
+
+class _Upsample(nn.Module):
+    """A transposed 2x2x2 convolution, in a form that is several times faster on a CPU."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.convolution = nn.Conv3d(inputs, 8 * outputs, 1)
+
+    def forward(self, grid: Tensor) -> Tensor:
+        batch, _, x, y, z = grid.shape
+        blocks = self.convolution(grid).permute(0, 2, 3, 4, 1).reshape(batch, x, y, z, 2, 2, 2, -1)
+        doubled = blocks.permute(0, 1, 4, 2, 5, 3, 6, 7).reshape(batch, 2 * x, 2 * y, 2 * z, -1)
+        return doubled.permute(0, 4, 1, 2, 3)
+
+
+def _residual(layer: nn.Module, grid: Tensor) -> Tensor:
+    return grid + leaky_relu(layer(grid), SLOPE)

@@ -1,0 +1,185 @@
+"""Where an object cannot be: in space seen empty, under the table, or in another object."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hidden_support_ros.arrays import Floats, Ints, inline_kernel, kernel
+from hidden_support_ros.geometry.camera import Camera, reading_at
+from hidden_support_ros.geometry.field import (
+    Field,
+    Point,
+    apply,
+    apply_inverse,
+    is_near,
+    point_at,
+    probe,
+    rotate,
+    rotate_back,
+)
+from hidden_support_ros.geometry.icp import add_constraint
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.perception.observation import Observation
+
+_RAMP = 0.005  # metres: a conflict this deep counts in full
+_FIRST_RING = 0.002  # metres
+_LAST_RING = 0.04
+_RING_GROWTH = 1.6
+_COMPASS = np.array([(np.cos(a), np.sin(a)) for a in np.arange(8) * np.pi / 4])
+
+
+class Sight(NamedTuple):
+    camera: Camera
+    depth: Floats
+    table_from_camera: Floats
+    tolerance: float  # metres of conflict with the depth that are put down to noise
+
+
+class Placed(NamedTuple):
+    classes: Ints
+    poses: Floats
+    spheres: Floats  # rows of a centre and a radius
+
+
+class Surroundings(NamedTuple):
+    """All that constrains a pose, in the camera frame.
+
+    Kernels take the three parts one by one: Numba is slow to dispatch on a list inside a tuple.
+    """
+
+    sight: Sight
+    placed: Placed
+    fields: Sequence[Field]  # of the whole library
+
+    @classmethod
+    def of(cls, seen: Observation, library: Library, bodies: Sequence[Body] = ()) -> "Surroundings":
+        placed = Placed(
+            np.array([library.index(body.model) for body in bodies], dtype=np.int64),
+            np.reshape([body.pose for body in bodies], (-1, 4, 4)),
+            np.reshape([body.sphere for body in bodies], (-1, 4)),
+        )
+        sight = Sight(seen.camera, seen.depth, seen.table_from_camera, seen.tolerance)
+        return cls(sight, placed, library.fields)
+
+
+@kernel
+def add_conflicts(
+    system: Floats,
+    field: Field,
+    sphere: Floats,
+    pose: Floats,
+    around: Surroundings,
+    samples: int,
+    weight: float,
+) -> float:
+    """The share of the object's surface that is in conflict, judged by `samples` points of it.
+
+    Each conflict also pushes the pose, with `weight` for the whole surface.
+    """
+    sight, placed, fields = around
+    samples = min(samples, len(field.surface))
+    weight, slack = weight / samples, sight.tolerance / 2
+    conflict = _add_exposure(system, field, pose, sight, samples, slack, weight)
+    x, y, z = apply(pose, sphere[0], sphere[1], sphere[2])
+    for other in range(len(placed.classes)):
+        ox, oy, oz = point_at(placed.spheres, other, 0)
+        reach = placed.spheres[other, 3] + sphere[3]
+        if (x - ox) ** 2 + (y - oy) ** 2 + (z - oz) ** 2 < reach**2:
+            other_field, other_pose = fields[placed.classes[other]], placed.poses[other]
+            conflict += _add_overlap(
+                system, field, pose, other_field, other_pose, samples, slack, weight
+            )
+    return conflict / samples
+
+
+@inline_kernel
+def _add_exposure(
+    system: Floats,
+    field: Field,
+    pose: Floats,
+    sight: Sight,
+    samples: int,
+    slack: float,
+    weight: float,
+) -> float:
+    """Surface under the table, or where the camera would have seen it."""
+    table, conflict = sight.table_from_camera, 0.0
+    up = rotate_back(pose, table[2, 0], table[2, 1], table[2, 2])
+    for index in range(samples):
+        own = point_at(field.surface, index, 0)
+        x, y, z = apply(pose, own[0], own[1], own[2])
+        sunken = -apply(table, x, y, z)[2] - slack
+        if sunken > 0:
+            conflict += _push(system, own, up, sunken, weight)
+            continue
+        exposed, dx, dy, dz = _way_out_of_sight(sight, x, y, z)
+        if exposed > 0:
+            conflict += _push(system, own, rotate_back(pose, dx, dy, dz), exposed, weight)
+    return conflict
+
+
+@inline_kernel
+def _push(system: Floats, point: Point, direction: Point, depth: float, weight: float) -> float:
+    """Add one conflict, with Huber's weight, and return how much it counts."""
+    if weight > 0:
+        add_constraint(system, point, direction, depth, weight * min(_RAMP / depth, 1.0))
+    return min(depth / _RAMP, 1.0)
+
+
+@inline_kernel
+def _add_overlap(
+    system: Floats,
+    field: Field,
+    pose: Floats,
+    other: Field,
+    other_pose: Floats,
+    samples: int,
+    slack: float,
+    weight: float,
+) -> float:
+    """Test each surface against the other's field: a thin shell has no inside to speak of."""
+    conflict = 0.0
+    for index in range(min(samples, len(other.surface))):
+        own = point_at(field.surface, index, 0)
+        x, y, z = apply(pose, own[0], own[1], own[2])
+        x, y, z = apply_inverse(other_pose, x, y, z)
+        if is_near(other, x, y, z):
+            distance, nx, ny, nz = probe(other, x, y, z)
+            if distance < -slack:
+                nx, ny, nz = rotate(other_pose, nx, ny, nz)
+                away = rotate_back(pose, nx, ny, nz)
+                conflict += _push(system, own, away, -distance - slack, weight)
+        surface = other.surface
+        x, y, z = apply(other_pose, surface[index, 0], surface[index, 1], surface[index, 2])
+        x, y, z = apply_inverse(pose, x, y, z)
+        if is_near(field, x, y, z):
+            distance, nx, ny, nz = probe(field, x, y, z)
+            if distance < -slack:
+                conflict += _push(system, (x, y, z), (-nx, -ny, -nz), -distance - slack, weight)
+    return conflict
+
+
+@inline_kernel
+def _way_out_of_sight(
+    sight: Sight, x: float, y: float, z: float
+) -> tuple[float, float, float, float]:
+    """How far a point must move, and which way, to leave the space that was seen empty."""
+    camera, depth, limit = sight.camera, sight.depth, z + sight.tolerance
+    backwards = reading_at(camera, depth, x / z, y / z) - limit if z > 0 else 0.0
+    if backwards <= 0:
+        return 0.0, 0.0, 0.0, 0.0
+    inner, ring = 0.0, _FIRST_RING
+    while ring < min(backwards, _LAST_RING):
+        dx, dy = 0.0, 0.0
+        for index in range(len(_COMPASS)):
+            across, down = _COMPASS[index, 0], _COMPASS[index, 1]
+            if reading_at(camera, depth, (x + ring * across) / z, (y + ring * down) / z) <= limit:
+                dx, dy = dx + across, dy + down
+        length = np.sqrt(dx * dx + dy * dy)
+        if length > 0.1:
+            return inner, dx / length, dy / length, 0.0
+        inner, ring = ring, ring * _RING_GROWTH
+    length = np.sqrt(x * x + y * y + z * z)
+    return backwards, x / length, y / length, z / length

@@ -1,0 +1,76 @@
+"""A frame as the pipeline uses it: classes resolved, the table found, the noise measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hidden_support_ros.arrays import Floats, Ints, kernel
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.perception.table import find_table
+
+NO_CLASS = -1
+_SAMPLED_PIXELS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    camera: Camera
+    depth: Floats
+    classes: Ints  # int16 per pixel: an index into the library, or NO_CLASS
+    table_from_camera: Floats  # the origin is under the heap, z is up and x is the camera's right
+    noise: float  # metres: the deviation of a depth reading
+
+    @property
+    def tolerance(self) -> float:
+        """How far a reading may be from a surface and still belong to it."""
+        return 0.002 + 2.5 * self.noise
+
+
+def observe(frame: Frame, library: Library, rng: np.random.Generator) -> Observation | None:
+    """None if no pixel has both a depth and a class that the library knows."""
+    classes = classes_of(frame, library)
+    rows, columns = np.nonzero((classes != NO_CLASS) & (frame.depth > 0))
+    if len(rows) == 0:
+        return None
+    stride = len(rows) // 2000 + 1
+    heap = _points(frame, rows[::stride], columns[::stride])
+    stride = max(1, round(np.sqrt(frame.depth.size / _SAMPLED_PIXELS)))
+    rows, columns = np.nonzero(
+        (classes[::stride, ::stride] == NO_CLASS) & (frame.depth[::stride, ::stride] > 0)
+    )
+    background = _points(frame, rows * stride, columns * stride)
+    up = None if frame.world_from_camera is None else frame.world_from_camera[2, :3]
+    table = find_table(background, heap, up, rng)
+    return Observation(frame.camera, frame.depth, classes, table.table_from_camera, table.roughness)
+
+
+def classes_of(frame: Frame, library: Library) -> Ints:
+    models = {label: library.find(name) for label, name in frame.label_names.items()}
+    known = {label: library.index(model) for label, model in models.items() if model}
+    return _translate(
+        frame.labels,
+        np.array(sorted(known), np.int64),
+        np.array([known[i] for i in sorted(known)], np.int16),
+    )
+
+
+def _points(frame: Frame, rows: Ints, columns: Ints) -> Floats:
+    return frame.camera.back_project(rows, columns, frame.depth[rows, columns])
+
+
+@kernel
+def _translate(labels: Ints, sorted_ids: Ints, classes: Ints) -> Ints:
+    """A lookup that costs nothing along runs of one id, and needs no table as long as the ids."""
+    translated = np.empty(labels.shape, np.int16)
+    for row in range(labels.shape[0]):
+        current = NO_CLASS
+        for column in range(labels.shape[1]):
+            label = labels[row, column]
+            if column == 0 or label != labels[row, column - 1]:
+                place = np.searchsorted(sorted_ids, label)
+                found = place < len(sorted_ids) and sorted_ids[place] == label
+                current = classes[place] if found else NO_CLASS
+            translated[row, column] = current
+    return translated

@@ -1,0 +1,76 @@
+"""The paper's parse: from semantic voxels to posed objects by ICP, removing them one by one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.findings import Finding
+from hidden_support_ros.geometry.poses import invert
+from hidden_support_ros.geometry.render import HIDDEN_SHARE, pixel_counts, render
+from hidden_support_ros.geometry.voxels import Grid
+from hidden_support_ros.networks.card import Card
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body, ObjectModel, voxels_of
+from hidden_support_ros.perception.blobs import blob_around
+from hidden_support_ros.perception.conflicts import Surroundings
+from hidden_support_ros.perception.observation import Observation
+from hidden_support_ros.perception.search import Stage, paired_starts, search
+
+_OCCUPIED = 0.5
+_MIN_VOXELS = 10
+_MIN_COVERAGE = 0.25  # of an object, by voxels of its class
+_STARTS = 400
+_STAGES = (
+    Stage(_STARTS, 0, 24, 0, 0.02, 0.02),
+    Stage(60, 6, 48, 0, 0.03, 0.012),
+    Stage(8, 8, 300, 0, 0.015, 0.008),
+)
+
+
+def parse_voxels(
+    occupancy: Floats, card: Card, seen: Observation, library: Library, rng: np.random.Generator
+) -> list[Finding]:
+    """`occupancy` is (class, x, y, z). An object's probability is the share of it that is filled."""
+    total, likeliest = occupancy.sum(axis=0), occupancy.argmax(axis=0)
+    around = Surroundings.of(seen, library)  # only its frames: the depth plays no part in a parse
+    parsed = [
+        instance
+        for index, name in enumerate(card.classes)
+        for instance in _instances(
+            library[name], total * (likeliest == index), card.grid, around, rng
+        )
+    ]
+    camera_from_table = invert(seen.table_from_camera)
+    meshes = [(body.model.mesh, camera_from_table @ body.pose) for body, _ in parsed]
+    shown = pixel_counts(render(seen.camera, meshes).instances, len(parsed)) / seen.depth.size
+    return [
+        Finding("hidden" if share < HIDDEN_SHARE else "visible", body, coverage)
+        for (body, coverage), share in zip(parsed, shown, strict=True)
+    ]
+
+
+def _instances(
+    model: ObjectModel, left: Floats, grid: Grid, around: Surroundings, rng: np.random.Generator
+) -> Iterator[tuple[Body, float]]:
+    table_from_camera = around.sight.table_from_camera
+    while (left >= _OCCUPIED).sum() >= _MIN_VOXELS:
+        parts = ndimage.label(left >= _OCCUPIED)[0]
+        sizes = np.bincount(parts.ravel())[1:]
+        if sizes.max() < _MIN_VOXELS:
+            return
+        seed = np.unravel_index((parts == sizes.argmax() + 1).argmax(), grid.shape)
+        blob = blob_around(seed, left, _OCCUPIED, grid, invert(table_from_camera), rng)
+        starts = paired_starts(model, blob.anchors, _STARTS, rng)
+        poses = search(model, starts, blob.target, around, _STAGES).poses
+        bodies = [Body(model, table_from_camera @ pose) for pose in poses]
+        drawn = [voxels_of([body], grid).occupancy for body in bodies]
+        shared = [float(np.minimum(filled, left).sum()) for filled in drawn]
+        best = int(np.argmax(shared))
+        coverage = shared[best] / max(float(drawn[best].sum()), 1.0)
+        if coverage >= _MIN_COVERAGE:
+            yield bodies[best], coverage
+            left = left * (drawn[best] == 0)
+        else:
+            left = left * ~blob.voxels

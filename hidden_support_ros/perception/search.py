@@ -1,0 +1,110 @@
+"""Pose search: many cheap starts, and more ICP for fewer of them at each stage."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hidden_support_ros.arrays import Floats, kernel
+from hidden_support_ros.geometry.field import Field, tangents
+from hidden_support_ros.geometry.icp import Target, add_points, narrowed, take_step
+from hidden_support_ros.objects.model import ObjectModel
+from hidden_support_ros.perception.conflicts import Placed, Sight, Surroundings, add_conflicts
+
+CONFLICT_COST = 0.5  # of a square metre in conflict, against one that is explained
+_PAIRED_SAMPLES = 2048
+
+
+class Stage(NamedTuple):
+    poses: int  # how many of the best enter it
+    steps: int  # of ICP
+    points: int  # of the target
+    samples: int  # of the object's surface, tested for conflicts
+    first_reach: float  # metres, narrowing to the last, by which the pose is scored
+    last_reach: float
+    conflict_cost: float = CONFLICT_COST
+
+
+class Candidates(NamedTuple):
+    """Poses of one object, best first."""
+
+    poses: Floats
+    explained: Floats  # m^2 of the target
+    conflict: Floats  # m^2 of the object's surface
+
+
+def search(
+    model: ObjectModel, poses: Floats, target: Target, around: Surroundings, stages: Sequence[Stage]
+) -> Candidates:
+    sphere = np.append(model.centre, model.radius)
+    for stage in stages:
+        poses = poses[: stage.poses].copy()
+        explained, conflict = _refine(
+            model.field, sphere, model.area, poses, target, stage, *around
+        )
+        order = np.argsort(stage.conflict_cost * conflict - explained, kind="stable")
+        poses = poses[order]
+    return Candidates(poses, explained[order], conflict[order])
+
+
+def paired_starts(
+    model: ObjectModel, anchors: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    """Poses that lay a random point of the object on an anchor, a row of point and normal."""
+    surface = model.field.surface[:_PAIRED_SAMPLES].astype(float)
+    return _pair(surface, anchors, rng.random((count, 2)))
+
+
+@kernel
+def _refine(
+    field: Field,
+    sphere: Floats,
+    area: float,
+    poses: Floats,
+    target: Target,
+    stage: Stage,
+    sight: Sight,
+    placed: Placed,
+    fields: Sequence[Field],
+) -> tuple[Floats, Floats]:
+    around = Surroundings(sight, placed, fields)
+    system = np.zeros((6, 7))
+    explained, conflict = np.zeros(len(poses)), np.zeros(len(poses))
+    for index in range(len(poses)):
+        pose = poses[index]
+        for step in range(stage.steps):
+            reach = narrowed(stage.first_reach, stage.last_reach, step, stage.steps)
+            add_points(system, field, pose, target, stage.points, reach, True)
+            if stage.samples:
+                weight = stage.conflict_cost * area
+                add_conflicts(system, field, sphere, pose, around, stage.samples, weight)
+            if not take_step(system, pose) and reach < 1.01 * stage.last_reach:
+                break
+        explained[index] = add_points(
+            system, field, pose, target, stage.points, stage.last_reach, False
+        )
+        if stage.samples:
+            share = add_conflicts(system, field, sphere, pose, around, stage.samples, 0.0)
+            conflict[index] = share * area
+    return explained, conflict
+
+
+@kernel
+def _pair(surface: Floats, anchors: Floats, draws: Floats) -> Floats:
+    poses = np.zeros((len(draws), 4, 4))
+    for index in range(len(draws)):
+        anchor, own = anchors[index % len(anchors)], surface[int(draws[index, 0] * len(surface))]
+        length = np.sqrt(own[3] ** 2 + own[4] ** 2 + own[5] ** 2)
+        normal = (own[3] / length, own[4] / length, own[5] / length)
+        own_u, own_v = tangents(normal[0], normal[1], normal[2])
+        u, v = tangents(anchor[3], anchor[4], anchor[5])
+        cos, sin = np.cos(2 * np.pi * draws[index, 1]), np.sin(2 * np.pi * draws[index, 1])
+        pose = poses[index]
+        for i in range(3):
+            spun_u, spun_v = cos * u[i] + sin * v[i], cos * v[i] - sin * u[i]
+            pose[i, 3] = anchor[i]
+            for j in range(3):
+                pose[i, j] = spun_u * own_u[j] + spun_v * own_v[j] + anchor[3 + i] * normal[j]
+                pose[i, 3] -= pose[i, j] * own[j]
+        pose[3, 3] = 1
+    return poses

@@ -1,0 +1,165 @@
+"""Training a generator: regression (equation 5) and the two WGANs (equations 2 and 4)."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hidden_support_ros.arrays import Bytes
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.networks.card import LATENT_SIZE, Card
+from hidden_support_ros.networks.critic import Critic, StabilityScorer
+from hidden_support_ros.networks.generator import Generator, states_of_classes
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.perception.partial_grid import FREE
+from hidden_support_ros.training.examples import Examples
+from hidden_support_ros.training.losses import cross_entropy, expand, gradient_penalty
+from hidden_support_ros.training.presets import TrainConfig
+from hidden_support_ros.training.shards import Split, finished_heaps, read_scenes
+from hidden_support_ros.training.task import (
+    Batch,
+    Task,
+    descend,
+    gulrajani_adam,
+    on_device,
+    side_views,
+    stack,
+)
+
+CRITIC_STEPS = 5
+_CROP = (32, 32, 16)
+_VALIDATION_BATCHES = 8
+_PER_VOXELS = 100  # brings a scene's summed cross-entropy to the scale of the critic's scores
+
+
+class GeneratorTask(Task):
+    def __init__(
+        self,
+        card: Card,
+        config: TrainConfig,
+        data: Path,
+        library: Library,
+        device: torch.device,
+        scorer: StabilityScorer | None,
+    ) -> None:
+        super().__init__(config, device)
+        self.card, self.scorer = card, scorer
+        self.generator = Generator(card).to(device)
+        self.networks = {"generator": self.generator}
+        self.optimisers = {"supervised": self.supervised_optimiser(self.generator)}
+        if config.adversarial_steps:
+            if not card.takes_latent:
+                raise InputError("regression takes no adversarial_steps")
+            inputs = (self.generator.channels, int(card.takes_stability))
+            self.critic = Critic(len(card.classes), config.critic_width, *inputs).to(device)
+            self.networks["critic"] = self.critic
+            self.optimisers["generator"] = gulrajani_adam(self.generator)
+            self.optimisers["critic"] = gulrajani_adam(self.critic)
+        self.examples = self._examples(data, "train", library)
+        held_out, rng = self._examples(data, "validation", library), np.random.default_rng(0)
+        self.held_out = [
+            stack([held_out.draw(card.grid, rng) for _ in range(config.batch)])
+            for _ in range(_VALIDATION_BATCHES)
+        ]
+
+    def draw(self, step: int, rng: np.random.Generator) -> list[Batch]:
+        grid = self.grid_at(step, _CROP)
+        sizes = [self.config.adversarial_batch] * (CRITIC_STEPS + 1)
+        return [
+            stack([self.examples.draw(grid, rng) for _ in range(size)])
+            for size in ([self.config.batch] if step < self.supervised_steps else sizes)
+        ]
+
+    def learn(self, step: int, batches: list[Batch]) -> dict[str, float]:
+        *for_critic, batch = (on_device(batch, self.device) for batch in batches)
+        if step < self.supervised_steps:
+            with self.autocast():
+                loss = self._reconstruction(batch, self._generate(batch)[0])
+            self.descend_supervised(self.optimisers["supervised"], loss, step)
+            return {"loss": loss.item()}
+        distances = [self._teach_critic(examples) for examples in for_critic]
+        with self.autocast():
+            logits, channels, _ = self._generate(batch)
+            fake = self._imagined(batch, logits)
+            # The gradient also reaches the generator through the frozen scorer.
+            realism = self.critic(fake, channels, self._stability(fake)[:, None]).mean()
+            loss = self._reconstruction(batch, logits)
+        descend(self.optimisers["generator"], self.config.reconstruction_weight * loss - realism)
+        return {"loss": loss.item(), "wasserstein": float(np.mean(distances))}
+
+    @torch.no_grad()
+    def validate(self) -> tuple[dict[str, float], Bytes]:
+        losses = []
+        for examples in self.held_out:
+            batch = on_device(examples, self.device)
+            with self.autocast():
+                logits = self._generate(batch)[0]
+                losses.append(self._reconstruction(batch, logits).item())
+        truth = self._grids(batch, self._drawn_part)
+        return {"loss": float(np.mean(losses))}, side_views(truth, logits.softmax(1)[:, 1:])
+
+    @property
+    def _drawn_part(self) -> str:
+        return "hidden" if self.card.takes_fits else "scene"
+
+    def _examples(self, data: Path, split: Split, library: Library) -> Examples:
+        scenes = read_scenes(data, "heaps", split, library)
+        if self.config.faithful:
+            scenes = finished_heaps(scenes)
+        if self.card.takes_fits:
+            scenes += 4 * read_scenes(data, "covers", split, library)
+        states = states_of_classes(self.card, library)
+        return Examples(scenes, library, states, self.card.takes_fits, self.config.plain_share)
+
+    def _grids(self, batch: Batch, part: str) -> Tensor:
+        return expand(batch[f"{part}_classes"], batch[f"{part}_occupancy"], len(self.card.classes))
+
+    def _stability(self, scene: Tensor) -> Tensor:
+        return self.scorer(scene) if self.scorer else scene.new_zeros(len(scene))
+
+    def _generate(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits, the input channels, and the true scenes' stability scores."""
+        channels = self.generator.encode(batch["states"], batch.get("fits"))
+        latent = torch.randn(len(channels), LATENT_SIZE, device=self.device)
+        asked = stability = torch.zeros_like(latent[:, 0])
+        if self.scorer:
+            with torch.no_grad():
+                asked = stability = self.scorer(self._grids(batch, "scene"))
+        if self.card.takes_fits:
+            # A true score leaks the count of objects, which no one knows when it matters.
+            asked = torch.where(torch.rand_like(asked) < 0.5, asked, asked.roll(1))
+        return self.generator(channels, latent, asked), channels, stability
+
+    def _imagined(self, batch: Batch, logits: Tensor) -> Tensor:
+        """The whole scene that the generator stands for."""
+        drawn = logits.movedim(1, -1).float().softmax(-1)[..., 1:].movedim(-1, 1)
+        if not self.card.takes_fits:
+            return drawn
+        return self._grids(batch, "fitted") + drawn * (1 - batch["fitted_occupancy"][:, None])
+
+    def _reconstruction(self, batch: Batch, logits: Tensor) -> Tensor:
+        part = self._drawn_part
+        if self.config.faithful:
+            error = logits.float().softmax(1)[:, 1:] - self._grids(batch, part)
+            return error.flatten(1).norm(dim=1).mean()
+        occupancy = batch[f"{part}_occupancy"]
+        easy = (batch["states"] == FREE) & (occupancy == 0)
+        return cross_entropy(logits, batch[f"{part}_classes"], occupancy, easy) / _PER_VOXELS
+
+    def _teach_critic(self, batch: Batch) -> float:
+        with torch.no_grad(), self.autocast():
+            logits, channels, true_stability = self._generate(batch)
+            imagined = self._imagined(batch, logits)
+            real = [self._grids(batch, "scene"), true_stability[:, None]]
+            fake = [imagined, self._stability(imagined)[:, None]]
+        inputs = 1 + self.card.takes_stability
+
+        def critic(scene: Tensor, stability: Tensor | None = None) -> Tensor:
+            return self.critic(scene, channels, stability)
+
+        with self.autocast():
+            distance = critic(*real).mean() - critic(*fake).mean()
+            loss = gradient_penalty(critic, real[:inputs], fake[:inputs]) - distance
+        descend(self.optimisers["critic"], loss)
+        return distance.item()
