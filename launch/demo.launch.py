@@ -14,7 +14,9 @@ def generate_launch_description() -> LaunchDescription:
     imagine = PathJoinSubstitution([FindPackageShare(PACKAGE), "launch", "imagine.launch.py"])
     return LaunchDescription(
         [
-            DeclareLaunchArgument("seed", default_value="0", description="Chooses the heap"),
+            DeclareLaunchArgument(
+                "seed", default_value="0", description="Turns the objects of the heap"
+            ),
             DeclareLaunchArgument(
                 "rviz", default_value="true", description="Start RViz", choices=["true", "false"]
             ),

@@ -23,7 +23,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class SimulatedCameraConfig(Group):
-    seed: int = setting(0, "Chooses the heap", within=(0, 2**31 - 1))
+    seed: int = setting(0, "Turns the objects of the heap", within=(0, 2**31 - 1))
     rate: float = setting(5.0, "Frames per second", "Hz", (0.1, 60))
     world_frame: str = setting("world", "The parent of the camera's static transform")
     camera_frame: str = setting("simulated_camera_optical_frame", "The frame of the images")
