@@ -16,7 +16,6 @@ WANTED = [
     "moveit_msgs/srv/ApplyPlanningScene",
     "moveit_msgs/srv/GetPlanningScene",
     "tf2_msgs/msg/TFMessage",
-    "tf2_msgs/srv/FrameGraph",
     "vision_msgs/msg/Detection3DArray",
     "vision_msgs/msg/LabelInfo",
 ]
