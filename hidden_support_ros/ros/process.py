@@ -1,12 +1,11 @@
 """Running a node: one thread for all callbacks, which wait without blocking it."""
 
+import os
 import signal
 import sys
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
-from types import FrameType
 
 import rclpy
 from rclpy.clock import Clock, ClockType
@@ -45,45 +44,37 @@ async def until(node: Node, condition: Callable[[], bool], timeout: float) -> bo
     return condition()
 
 
-class _Stop:
-    """SIGINT and SIGTERM. Under `ros2 launch` one Ctrl-C may arrive twice."""
-
-    def __init__(self) -> None:
-        self.requested = False
-        self.interrupts = True  # start-up may take a minute, and has no loop to leave
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._request)
-
-    def _request(self, number: int, frame: FrameType | None) -> None:
-        repeated, self.requested = self.requested, True
-        if self.interrupts and (number == signal.SIGTERM or not repeated):
-            raise KeyboardInterrupt
-
-
 def run(make_node: Callable[[], Node]) -> None:
-    """Spin a node until it is told to stop. Bad settings exit 2 with one line."""
-    stop = _Stop()
+    """Spin a node until SIGINT or SIGTERM. Bad settings exit 2 with one line."""
+    # Start-up may take a minute and has changed nothing yet. Numba's compiler would swallow
+    # a KeyboardInterrupt.
+    _on_stop(lambda *_: os._exit(0))
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        with suppress(KeyboardInterrupt):
-            node = make_node()
-            stop.interrupts = False
-            _spin(node, stop)
-            node.destroy_node()
+        node = make_node()
+        _spin(node)
+        node.destroy_node()
     except InputError as error:
         get_logger("hidden_support_ros").fatal(str(error))
         sys.exit(2)
     finally:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # or a late one would kill the exiting process
         rclpy.shutdown()
 
 
-def _spin(node: Node, stop: _Stop) -> None:
+def _spin(node: Node) -> None:
+    stop_signals: list[int] = []
+    _on_stop(lambda number, _: stop_signals.append(number))
     executor = SingleThreadedExecutor()
     executor.add_node(node)
-    while not stop.requested:
+    while not stop_signals:
         try:
             executor.spin_once(timeout_sec=STOP_LATENCY)
         except Exception:
             # rclpy raises for other nodes' mistakes too, such as an invalid lifecycle request.
             node.get_logger().error(traceback.format_exc(), throttle_duration_sec=5)
+    _on_stop(signal.SIG_IGN)  # under `ros2 launch`, one Ctrl-C arrives twice
+
+
+def _on_stop(handler: Callable[..., None] | signal.Handlers) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
