@@ -43,7 +43,7 @@ class ImagineNode(LifecycleNode):
     """Configuring loads and warms up the pipeline; activating connects it to the camera."""
 
     def __init__(self) -> None:
-        super().__init__("imagine", automatically_declare_parameters_from_overrides=True)
+        super().__init__("imagine")
         self._configured: _Configured | None = None
         self._perception: Perception | None = None
         self._idle_status = UNCONFIGURED

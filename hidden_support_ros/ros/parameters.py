@@ -24,16 +24,16 @@ RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overr
 class Parameters(Generic[_Group]):
     """Declares one parameter per setting, and refuses values that the settings would.
 
-    The node must declare its overrides automatically, which is how misspelt names come to light.
-    Those are only reported, since a launch file may hand one parameter to all of its nodes.
+    Unknown names are only reported, since a launch file may hand one parameter to all of its nodes.
     """
 
     def __init__(self, node: Node, group: type[_Group], in_use: Callable[[], bool]) -> None:
         self._node, self._group, self._in_use = node, group, in_use
         self._settings = {entry.name: entry for entry in group.settings()}
+        # rclpy's only public way to list overrides is to declare them all, which fails on `[]`.
         given = {
-            name: node.get_parameter(name).value
-            for name in node.get_parameters_by_prefix("")
+            name: parameter.value
+            for name, parameter in node._parameter_overrides.items()
             if not name.startswith(RCLPY_PARAMETERS)
         }
         self.misspelt = [self._complaint({name: ""}) for name in given.keys() - self._settings]
@@ -41,8 +41,6 @@ class Parameters(Generic[_Group]):
             node.get_logger().warning(complaint)
 
         checked = group.from_flat({name: given[name] for name in given.keys() & self._settings})
-        for name in given:
-            node.undeclare_parameter(name)
         for name, entry in self._settings.items():
             value = _value_of(checked, name)
             node.declare_parameter(name, value, describe(entry), ignore_override=True)

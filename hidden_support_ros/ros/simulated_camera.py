@@ -31,7 +31,7 @@ class SimulatedCameraConfig(Group):
 
 class SimulatedCamera(Node):
     def __init__(self) -> None:
-        super().__init__("simulated_camera", automatically_declare_parameters_from_overrides=True)
+        super().__init__("simulated_camera")
         config = Parameters(self, SimulatedCameraConfig, in_use=lambda: True).read()
         # Advertised first, so that no subscriber takes an image for one with unnamed labels.
         names = self.create_publisher(LabelInfo, "segmentation/label_info", LATCHED)

@@ -204,6 +204,10 @@ def test_a_managed_node_explains_itself_and_survives_bad_input(graph, view):
     assert node.ask("imagine").message == "configured, but not active"
     assert node.change("activate")
     assert node.says("visible").level == OK
+    assert all(node.change(step) for step in ("deactivate", "cleanup"))
+    assert node.set("method", "visible")
+    assert all(node.change(step) for step in ("configure", "activate"))
+    assert node.says("and 0 hidden").level == OK
     assert node.change("shutdown")
     assert graph.call(GetState, "imagine/get_state").current_state.label == "finalized"
 

@@ -21,9 +21,7 @@ def declared(graph, *assignments, in_use=False):
     arguments = ["--ros-args", "--params-file", str(SHIPPED)]
     for assignment in assignments:
         arguments += ["-p", assignment]
-    node = graph.add_node(
-        "imagine", cli_args=arguments, automatically_declare_parameters_from_overrides=True
-    )
+    node = graph.add_node("imagine", cli_args=arguments)
     return node, Parameters(node, NodeConfig, lambda: in_use)
 
 
@@ -65,7 +63,8 @@ def test_a_misspelt_name_is_reported_with_the_right_one(graph):
 
 
 @pytest.mark.parametrize(
-    "assignment", ["max_rate:=-1.0", "labels.fit:=pad", "planning_scene.id_prefix:=''"]
+    "assignment",
+    ["max_rate:=-1.0", "labels.fit:=pad", "labels.names:=[]", "planning_scene.id_prefix:=''"],
 )
 def test_a_bad_value_is_refused_by_name(graph, assignment):
     with pytest.raises(InputError, match=assignment.split(":")[0]):
