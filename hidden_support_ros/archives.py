@@ -24,7 +24,8 @@ def write_archive(path: Path, version: int, **arrays: Any) -> None:
 def open_archive(path: Path, version: int) -> Iterator[Mapping[str, Any]]:
     """The arrays of a file. Whatever is wrong with it becomes an `InputError`."""
     broken = (KeyError, EOFError, zipfile.BadZipFile, zlib.error)
-    with reading(path, *broken), np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
+    with reading(path, *broken), path.open("rb") as file:
+        arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
         if arrays["format"] != version:
             raise InputError(f"has format {arrays['format']}; this release reads {version}")
         yield arrays

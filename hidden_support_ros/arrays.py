@@ -18,7 +18,14 @@ Bytes = NDArray[np.uint8]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Not "nnan" or "ninf": kernels use infinity for "nothing there".
-_FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
+_MATH: dict[str, Any] = {"fastmath": {"contract", "reassoc", "arcp", "nsz"}, "error_model": "numpy"}
+# No reference counting, which would be two thirds of the work. So these cannot allocate.
+_INLINE: dict[str, Any] = {
+    "forceinline": True,
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: _Function) -> _Function:
@@ -28,22 +35,12 @@ def kernel(function: _Function) -> _Function:
     """
     # Numba notices edits to a kernel's own file only, but the name of its cache is ours to change.
     function.__qualname__ += f"_{_imported_kernels_digest(function):08x}"
-    compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(_Function, compiler(function))
+    return cast(_Function, numba.njit(cache=True, nogil=True, **_MATH)(function))
 
 
 def inline_kernel(function: _Function) -> _Function:
     """Part of the inner loop of other kernels. Python cannot call it."""
-    # With no reference counting, which would be most of the work. So these cannot allocate.
-    compiler = numba.njit(
-        forceinline=True,
-        _nrt=False,
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-        fastmath=_FAST_MATH,
-        error_model="numpy",
-    )
-    return cast(_Function, compiler(function))
+    return cast(_Function, numba.njit(**_INLINE, **_MATH)(function))
 
 
 def _imported_kernels_digest(function: Callable[..., Any]) -> int:

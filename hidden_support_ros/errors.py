@@ -14,13 +14,14 @@ class InputError(ValueError):
 @contextmanager
 def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Turn a failure to read or understand `path` into an `InputError` that names it."""
+    expected: tuple[type[Exception], ...] = (ValueError, *errors)
     try:
         yield
     except ValidationError as error:
         raise InputError(f"{path}: {describe_invalid(error)}") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
-    except (ValueError, *errors) as error:
+    except expected as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
 
 

@@ -28,11 +28,11 @@ class Pipeline:
     def __init__(self, config: Config | None = None) -> None:
         self.config = config or Config()
         self.library = Library.load(self.config.library)
-        self._imaginer: Imaginer | None = None
+        self.imaginer: Imaginer | None = None
         if self.config.method != "visible":
             from hidden_support_ros.imagination import imaginer  # PyTorch is slow to import
 
-            self._imaginer = imaginer.Imaginer(self.config.method, self.config, self.library)
+            self.imaginer = imaginer.Imaginer(self.config.method, self.config, self.library)
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, so that the first frame is as quick as the rest."""
@@ -50,7 +50,7 @@ class Pipeline:
         return replace(scene, timing_ms=watch.milliseconds())
 
     def _find(self, seen: Observation, rng: np.random.Generator, watch: Stopwatch) -> list[Finding]:
-        imaginer = self._imaginer
+        imaginer = self.imaginer
         if imaginer and not imaginer.card.takes_fits:  # the paper's way: voxels, then a parse
             occupancy = imaginer.occupancy(seen, None, rng)
             watch.lap("generator")

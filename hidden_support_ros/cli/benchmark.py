@@ -24,13 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hidden_support_ros.errors import reading
+    from hidden_support_ros.errors import needs_extra, reading
     from hidden_support_ros.evaluation import benchmark
-    from hidden_support_ros.evaluation.extra import needing_extra
     from hidden_support_ros.files import write_atomically
     from hidden_support_ros.pipeline import Pipeline
 
-    with needing_extra("the Open3D baseline"):
+    with needs_extra("evaluate"):
         from hidden_support_ros.evaluation.open3d_baseline import VERSION, Open3dBaseline
 
     config = config_from(arguments)

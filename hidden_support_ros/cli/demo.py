@@ -18,10 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    config = config_from(arguments)
     from hidden_support_ros.pipeline import Pipeline
     from hidden_support_ros.simulation.demo import demo_view
 
-    config = config_from(arguments)
     pipeline = Pipeline(config)
     view = demo_view(pipeline.library, config.seed)
     pipeline.warm_up()

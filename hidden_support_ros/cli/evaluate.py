@@ -16,7 +16,7 @@ from hidden_support_ros.cli.options import (
     positive,
     report,
 )
-from hidden_support_ros.errors import reading
+from hidden_support_ros.errors import needs_extra, reading
 from hidden_support_ros.files import write_atomically
 
 if TYPE_CHECKING:
@@ -49,6 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--simulate", choices=["heaps", "hard", "covers"], help="write frames of this kind to DIR"
     )
+    group.add_argument(
+        "--report",
+        action="store_true",
+        help="compare all methods on simulated heaps, and redraw the paper's figures",
+    )
     add_config_arguments(parser)
 
 
@@ -79,14 +84,19 @@ def run(arguments: argparse.Namespace) -> int:
     from hidden_support_ros.evaluation.truth import read_truth
     from hidden_support_ros.objects.library import Library
 
-    if bool(arguments.folders) == bool(arguments.simulate):
-        raise InputError("give either frame folders or --simulate KIND")
+    if sum(map(bool, [arguments.folders, arguments.simulate, arguments.report])) != 1:
+        raise InputError("give either frame folders, --simulate KIND or --report")
     if arguments.noisy and not arguments.simulate:
         raise InputError("--noisy applies only to --simulate")
     config = config_from(arguments)
     library = Library.load(config.library)
     with reading(arguments.out):
         arguments.out.mkdir(parents=True, exist_ok=True)
+    if arguments.report:
+        with needs_extra("evaluate"):
+            from hidden_support_ros.evaluation.paper.page import write_report
+        print(write_report(arguments.data, arguments.split, arguments.count, config, arguments.out))
+        return 0
     results = Report(_settings(arguments, config))
     with nullcontext() if arguments.judge == "none" else open_judge(arguments.judge) as judge:
         folders = _folders(arguments, config, library, judge)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from hidden_support_ros.arrays import Floats
-from hidden_support_ros.evaluation.extra import needing_extra
+from hidden_support_ros.errors import needs_extra
 from hidden_support_ros.objects.model import Body
 
 FRICTION = 0.8
@@ -24,6 +24,6 @@ def open_judge(engine: str) -> Iterator[Judge]:
         with World(FRICTION) as world:
             yield partial(displacements, world, seconds=SECONDS)
     else:
-        with needing_extra("judging in MuJoCo"):
+        with needs_extra("evaluate"):
             from hidden_support_ros.evaluation import mujoco_world
         yield partial(mujoco_world.displacements, friction=FRICTION, seconds=SECONDS)

@@ -61,7 +61,7 @@ class Report:
         columns = []
         for group, tallies in self.groups().items():
             estimates = estimate(tallies)
-            cells = [_cell(name, estimates.get(name)) for name in MEASURES]
+            cells = [format_estimate(name, estimates.get(name)) for name in MEASURES]
             columns.append([group, str(len(tallies)), *cells])
         names = [f"value [{CONFIDENCE:.0%} interval]", "frames", *MEASURES]
         return "\n\n".join(
@@ -70,7 +70,7 @@ class Report:
         )
 
 
-def _cell(name: str, found: Estimate | None) -> str:
+def format_estimate(name: str, found: Estimate | None) -> str:
     if found is None:
         return "-"
     fine, coarse = (1, 1) if name.endswith("_mm") else (3, 2)

@@ -14,6 +14,7 @@ from hidden_support_ros.files import write_atomically
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import invert, is_rigid, transform
 from hidden_support_ros.geometry.render import NOTHING, render
+from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.simulation.views import View
 
@@ -51,6 +52,10 @@ class Truth(BaseModel):
     format: Literal[1] = 1
     table_from_camera: Pose | None = None
     objects: tuple[TrueObject, ...]
+
+    def bodies(self, library: Library) -> list[Body]:
+        """In the camera's frame."""
+        return [Body(library[item.class_name], item.camera_from_object) for item in self.objects]
 
 
 def read_truth(folder: Path) -> Truth:

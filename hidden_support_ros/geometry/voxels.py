@@ -32,22 +32,19 @@ class Voxels(NamedTuple):
     The ramp keeps shells that are far thinner than a voxel, and places a surface within a voxel.
     """
 
-    occupancy: Floats  # float32, of the nearest object
-    runner_up: Floats  # of the next nearest, which shows where two objects touch
-    owners: Ints  # int16: which object is nearest, or EMPTY
+    # Each is two grids: of the nearest object, and of the next, which shows where two touch.
+    occupancy: Floats  # float32
+    owners: Ints  # int16: which object, or EMPTY
 
-    def paint(self, values: Floats | Ints, empty: float) -> Floats:
-        """A grid that holds each object's value in its voxels."""
-        return np.append(values, empty).astype(values.dtype)[self.owners]
+    def paint(self, values: Ints) -> Ints:
+        """Grids that hold each object's value in its voxels, and 0 elsewhere."""
+        return np.append(values, 0).astype(values.dtype)[self.owners]
 
 
 def voxelise(grid: Grid, objects: Iterable[tuple[Field, Floats]]) -> Voxels:
     """Each object is a distance field with its `table_from_object`."""
-    voxels = Voxels(
-        np.zeros(grid.shape, np.float32),
-        np.zeros(grid.shape, np.float32),
-        np.full(grid.shape, EMPTY, np.int16),
-    )
+    shape = (2, *grid.shape)
+    voxels = Voxels(np.zeros(shape, np.float32), np.full(shape, EMPTY, np.int16))
     origin = grid.origin
     for index, (field, pose) in enumerate(objects):
         _draw(field, pose, index, origin, grid.voxel, voxels)
@@ -66,8 +63,8 @@ def _draw(
             middle += pose[axis, own] * (field.origin[own] + half)
             reach += abs(pose[axis, own]) * half
         low[axis] = max(np.ceil((middle - reach) / voxel), 0)
-        high[axis] = min(np.floor((middle + reach) / voxel) + 1, voxels.owners.shape[axis])
-    occupancy, runner_up, owners = voxels
+        high[axis] = min(np.floor((middle + reach) / voxel) + 1, voxels.owners.shape[1 + axis])
+    occupancy, owners = voxels
     for i in range(low[0], high[0]):
         for j in range(low[1], high[1]):
             for k in range(low[2], high[2]):
@@ -75,8 +72,8 @@ def _draw(
                 x, y, z = apply_inverse(pose, x, y, z)
                 if is_near(field, x, y, z):
                     filled = min(1 - probe(field, x, y, z)[0] / voxel, 1.0)
-                    if filled > occupancy[i, j, k]:
-                        runner_up[i, j, k] = occupancy[i, j, k]
-                        occupancy[i, j, k], owners[i, j, k] = filled, index
-                    elif filled > runner_up[i, j, k]:
-                        runner_up[i, j, k] = filled
+                    owner = index
+                    for rank in range(2):
+                        if filled > occupancy[rank, i, j, k]:
+                            filled, occupancy[rank, i, j, k] = occupancy[rank, i, j, k], filled
+                            owner, owners[rank, i, j, k] = owners[rank, i, j, k], owner

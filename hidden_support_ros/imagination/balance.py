@@ -32,7 +32,7 @@ class Balance:
         return cls(bodies, contacts, imbalances(bodies, contacts))
 
     def effect_of(self, body: Body) -> tuple[float, float]:
-        """The imbalance that an added object takes from the others, and that which it has itself."""
+        """The imbalance that an added object takes from the others, and its own."""
         own, relief = [table_contacts(body)], 0.0
         for other, contacts, before in zip(
             self.bodies, self.contacts, self.imbalances, strict=True

@@ -29,7 +29,7 @@ def candidates(
     around: Surroundings,
     rng: np.random.Generator,
 ) -> Iterator[Body]:
-    """Objects of the likeliest classes that fit the blob and the room there is, in the table's frame."""
+    """Objects of the likeliest classes that fit the blob and its room, in the table's frame."""
     table_from_camera = around.sight.table_from_camera
     for model in sorted(shares, key=lambda model: -shares[model])[:_CLASSES]:
         resting = invert(table_from_camera) @ _resting_starts(model, centre, rng)

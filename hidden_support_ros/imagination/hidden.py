@@ -55,7 +55,7 @@ def find_hidden(
         )
         options = []
         for body in candidates(blob, grid.positions(np.array(seed)), shares, around, rng):
-            filled = voxels_of([body], grid).occupancy
+            filled = voxels_of([body], grid).occupancy[0]
             overlap = np.minimum(filled, own).sum() / np.maximum(filled, own).sum()
             relief, unsupported = balance.effect_of(body)
             score = 3 * overlap + 0.3 * np.log(shares[body.model]) + 2 * relief - unsupported
@@ -92,5 +92,5 @@ def _is_exposed(body: Body, seen: Observation) -> bool:
     """Whether the camera would have seen it, judged at every pixel."""
     camera_from_object = invert(seen.table_from_camera) @ body.pose
     depth = render(seen.camera, [(body.model.mesh, camera_from_object)]).depth
-    exposed = np.count_nonzero(depth < seen.depth - np.float32(seen.tolerance))
+    exposed = np.count_nonzero(depth < seen.empty_until - np.float32(seen.tolerance))
     return bool(exposed >= HIDDEN_SHARE * depth.size)

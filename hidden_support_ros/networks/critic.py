@@ -9,13 +9,15 @@ from torch.nn.utils.parametrizations import weight_norm
 
 from hidden_support_ros.networks.unet import SLOPE
 
+_CONTACT_GAIN = 4  # contacts fill few voxels, and only by half
+
 
 class Critic(nn.Module):
     """One number for a scene, given as occupancy per class, and for what it is conditioned on."""
 
     def __init__(self, classes: int, width: int, conditions: int = 0, context: int = 0) -> None:
         super().__init__()
-        self.enter = _convolution(1 + classes + conditions, width, 2, stride=2)
+        self.enter = _convolution(2 + classes + conditions, width, 2, stride=2)
         self.floor = nn.Parameter(torch.zeros(width))  # marks the layer that touches the table
         self.context = nn.Linear(context, width, bias=False) if context else None
         self.layers = nn.ModuleList(
@@ -30,8 +32,10 @@ class Critic(nn.Module):
     def forward(
         self, scene: Tensor, condition: Tensor | None = None, context: Tensor | None = None
     ) -> Tensor:
-        # The sum over classes lets what is learnt about one shape serve for all.
-        channels = [scene.sum(1, keepdim=True), scene] + ([] if condition is None else [condition])
+        # Shape and contact regardless of class, so that what is learnt of one serves for all.
+        shape = scene.amax(1, keepdim=True)
+        contact = _CONTACT_GAIN * (scene.sum(1, keepdim=True) - shape)
+        channels = [shape, contact, scene] + ([] if condition is None else [condition])
         features = self.enter(torch.cat(channels, 1))
         lowest = torch.arange(features.shape[-1], device=features.device) == 0
         offsets = self.floor[:, None, None, None] * lowest

@@ -55,8 +55,8 @@ class Generator(nn.Module):
         channels = self.encode(torch.from_numpy(states).to(device)[None], given)
         latent = torch.from_numpy(latents).float().to(device)
         wanted = torch.full((len(latents),), stability, device=device)
-        logits = self(channels, latent, wanted).contiguous()
-        return np.asarray(logits.softmax(1).mean(0)[1:].cpu().numpy())
+        logits = self(channels, latent, wanted)
+        return np.asarray(logits.sigmoid().mean(0).contiguous().cpu().numpy())
 
 
 def states_of_classes(card: Card, library: Library) -> Ints:

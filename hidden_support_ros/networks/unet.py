@@ -9,7 +9,7 @@ STRIDE = 8  # a grid's sides must be multiples of this
 
 
 class UNet(nn.Module):
-    """From a grid of channels and a context vector to class logits per voxel; class 0 is empty.
+    """From a grid of channels and a context vector to a logit per class and voxel.
 
     The first and last layers trade 2x2x2 voxels for channels, so that no other layer runs at the
     full resolution. That is what makes it trainable on a CPU.
@@ -30,12 +30,11 @@ class UNet(nn.Module):
         self.middle_again = nn.Conv3d(b, b, 3, padding=1)
         self.from_middle = _Upsample(b, a)
         self.fine_again = nn.Conv3d(a, a, 3, padding=1)
-        self.leave = _Upsample(a, classes + 1)
+        self.leave = _Upsample(a, classes)
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-        with torch.no_grad():
-            self.leave.convolution.bias.view(8, -1)[:, 0] = 6.0  # nearly all of space is empty
-            if self.context is not None:
-                self.context.weight.zero_()  # so that weights trained without it carry over
+        nn.init.constant_(self.leave.convolution.get_parameter("bias"), -6.0)  # space is empty
+        if self.context is not None:
+            nn.init.zeros_(self.context.weight)  # so that weights trained without it carry over
 
     def forward(self, grid: Tensor, context: Tensor) -> Tensor:
         fine = self.enter(grid)

@@ -17,7 +17,7 @@ _STARTS = 400
 def find_symmetries(field: Field, centre: Floats, rng: np.random.Generator) -> Floats:
     """Align the surface with itself from random turns. A continuous symmetry comes out sampled."""
     points = field.surface[:600, :3].astype(float)
-    found = [np.eye(4)]
+    found = [make_pose()]
     for rotation in random_rotations(rng, _STARTS):
         pose = make_pose(rotation, centre - rotation @ centre)
         align(field, pose, Target(points[:150], area=1.0), 0.05, 0.005, 25)

@@ -23,7 +23,7 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.perception.observation import Observation
 
-_RAMP = 0.005  # metres: a conflict this deep counts in full
+_RAMP = 5  # times the slack: a conflict this deep counts in full
 _FIRST_RING = 0.002  # metres
 _LAST_RING = 0.04
 _RING_GROWTH = 1.6
@@ -60,7 +60,7 @@ class Surroundings(NamedTuple):
             np.reshape([body.pose for body in bodies], (-1, 4, 4)),
             np.reshape([body.sphere for body in bodies], (-1, 4)),
         )
-        sight = Sight(seen.camera, seen.depth, seen.table_from_camera, seen.tolerance)
+        sight = Sight(seen.camera, seen.empty_until, seen.table_from_camera, seen.tolerance)
         return cls(sight, placed, library.fields)
 
 
@@ -112,20 +112,23 @@ def _add_exposure(
         x, y, z = apply(pose, own[0], own[1], own[2])
         sunken = -apply(table, x, y, z)[2] - slack
         if sunken > 0:
-            conflict += _push(system, own, up, sunken, weight)
+            conflict += _push(system, own, up, sunken, slack, weight)
             continue
         exposed, dx, dy, dz = _way_out_of_sight(sight, x, y, z)
         if exposed > 0:
-            conflict += _push(system, own, rotate_back(pose, dx, dy, dz), exposed, weight)
+            conflict += _push(system, own, rotate_back(pose, dx, dy, dz), exposed, slack, weight)
     return conflict
 
 
 @inline_kernel
-def _push(system: Floats, point: Point, direction: Point, depth: float, weight: float) -> float:
+def _push(
+    system: Floats, point: Point, direction: Point, depth: float, slack: float, weight: float
+) -> float:
     """Add one conflict, with Huber's weight, and return how much it counts."""
+    ramp = _RAMP * slack
     if weight > 0:
-        add_constraint(system, point, direction, depth, weight * min(_RAMP / depth, 1.0))
-    return min(depth / _RAMP, 1.0)
+        add_constraint(system, point, direction, depth, weight * min(ramp / depth, 1.0))
+    return min(depth / ramp, 1.0)
 
 
 @inline_kernel
@@ -150,14 +153,16 @@ def _add_overlap(
             if distance < -slack:
                 nx, ny, nz = rotate(other_pose, nx, ny, nz)
                 away = rotate_back(pose, nx, ny, nz)
-                conflict += _push(system, own, away, -distance - slack, weight)
+                conflict += _push(system, own, away, -distance - slack, slack, weight)
         surface = other.surface
         x, y, z = apply(other_pose, surface[index, 0], surface[index, 1], surface[index, 2])
         x, y, z = apply_inverse(pose, x, y, z)
         if is_near(field, x, y, z):
             distance, nx, ny, nz = probe(field, x, y, z)
             if distance < -slack:
-                conflict += _push(system, (x, y, z), (-nx, -ny, -nz), -distance - slack, weight)
+                conflict += _push(
+                    system, (x, y, z), (-nx, -ny, -nz), -distance - slack, slack, weight
+                )
     return conflict
 
 

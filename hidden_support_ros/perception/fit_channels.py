@@ -24,5 +24,6 @@ def imbalances(bodies: Sequence[Body], contacts: Sequence[Contacts]) -> Floats:
 
 def fit_channels(voxels: Voxels, unbalanced: Floats) -> Floats:
     """Channels last: the objects, where they touch, and how much support each lacks at each gap."""
-    lacking = [voxels.paint(np.sqrt(column), 0) * voxels.occupancy for column in unbalanced.T]
-    return np.stack([voxels.occupancy, voxels.runner_up, *lacking], axis=-1)
+    nearest, second = voxels.occupancy
+    lacking = np.vstack([np.sqrt(unbalanced), np.zeros_like(GAPS, np.float32)])[voxels.owners[0]]
+    return np.concatenate([np.stack([nearest, second], -1), lacking * nearest[..., None]], -1)

@@ -1,6 +1,7 @@
 """A frame as the pipeline uses it: classes resolved, the table found, the noise measured."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,15 @@ class Observation:
     def tolerance(self) -> float:
         """How far a reading may be from a surface and still belong to it."""
         return 0.002 + 2.5 * self.noise
+
+    @cached_property
+    def empty_until(self) -> Floats:
+        """The depth up to which each ray holds no object of the library.
+
+        A pixel with no reading shows nothing about space. But if it has no class either, no such
+        object is in front of the background there, so it takes the background's depth beside it.
+        """
+        return _fill_background(self.depth, self.classes)
 
 
 def observe(frame: Frame, library: Library, rng: np.random.Generator) -> Observation | None:
@@ -74,3 +84,17 @@ def _translate(labels: Ints, sorted_ids: Ints, classes: Ints) -> Ints:
                 current = classes[place] if found else NO_CLASS
             translated[row, column] = current
     return translated
+
+
+@kernel
+def _fill_background(depth: Floats, classes: Ints) -> Floats:
+    """Each unlabelled hole takes the farther of the unlabelled readings to its left and right."""
+    filled, (height, width) = depth.copy(), depth.shape
+    for row in range(height):
+        for first, end, step in ((0, width, 1), (width - 1, -1, -1)):
+            last = np.float32(0)
+            for column in range(first, end, step):
+                if classes[row, column] == NO_CLASS:
+                    last = depth[row, column] or last
+                    filled[row, column] = max(filled[row, column], last)
+    return filled

@@ -32,15 +32,18 @@ _STAGES = (
 def parse_voxels(
     occupancy: Floats, card: Card, seen: Observation, library: Library, rng: np.random.Generator
 ) -> list[Finding]:
-    """`occupancy` is (class, x, y, z). An object's probability is the share of it that is filled."""
-    total, likeliest = occupancy.sum(axis=0), occupancy.argmax(axis=0)
+    """`occupancy` is (class, x, y, z). A probability is the share of the object that is filled."""
+    # A voxel that is surely full, but of no sure class, goes to its likeliest.
+    total, likeliest = occupancy.sum(axis=0).clip(max=1), occupancy.argmax(axis=0)
+    is_shared = occupancy.max(axis=0) < total / 1.5
+    filled = np.where(
+        is_shared & (likeliest == np.arange(len(occupancy))[:, None, None, None]), total, occupancy
+    )
     around = Surroundings.of(seen, library)  # only its frames: the depth plays no part in a parse
     parsed = [
         instance
         for index, name in enumerate(card.classes)
-        for instance in _instances(
-            library[name], total * (likeliest == index), card.grid, around, rng
-        )
+        for instance in _instances(library[name], filled[index], card.grid, around, rng)
     ]
     camera_from_table = invert(seen.table_from_camera)
     meshes = [(body.model.mesh, camera_from_table @ body.pose) for body, _ in parsed]
@@ -65,7 +68,7 @@ def _instances(
         starts = paired_starts(model, blob.anchors, _STARTS, rng)
         poses = search(model, starts, blob.target, around, _STAGES).poses
         bodies = [Body(model, table_from_camera @ pose) for pose in poses]
-        drawn = [voxels_of([body], grid).occupancy for body in bodies]
+        drawn = [voxels_of([body], grid).occupancy[0] for body in bodies]
         shared = [float(np.minimum(filled, left).sum()) for filled in drawn]
         best = int(np.argmax(shared))
         coverage = shared[best] / max(float(drawn[best].sum()), 1.0)

@@ -20,6 +20,7 @@ from hidden_support_ros.perception.search import CONFLICT_COST, Stage, paired_st
 _ANCHORS = 12
 _SECOND_EFFORT = 2  # times the configured starts, when the first fit is in doubt
 _FINAL_EFFORT = 5  # for a fit still in doubt once its neighbours are in place
+_MAX_FRINGE = 0.012  # metres that a mask may spill past its object
 _SPECK = 2e-5  # m^2: evidence that makes a fit as likely right as wrong
 _MAX_FAILURES = 40  # patches that fit nothing, which bounds the time that a broken mask takes
 _MAX_SPECKS = 2000
@@ -74,7 +75,7 @@ class _Fitter:
                 self.open.remove(index, patch)
             elif (fit := self._fit(model, patch, fits)).is_plausible:
                 fits.append(fit)
-                self.open.remove(index, fit.pixels, fringe=2 * self.seen.tolerance)
+                self.open.remove(index, fit.pixels, min(2 * self.seen.tolerance, _MAX_FRINGE))
             else:
                 failures += 1
                 self.open.remove(index, patch)
@@ -112,7 +113,7 @@ class _Fitter:
         rival: _Fit | None = None,
     ) -> _Fit:
         """Starts come from the patch, but all nearby pixels count: an occluder may split a face."""
-        starts, reach = self.config.starts * effort, 1.5 * self.seen.tolerance
+        starts, reach = self.config.starts * effort, 0.004 + 2.2 * self.seen.noise
         anchors = self.open.anchors(self.rng.choice(patch, _ANCHORS * effort))
         rough = (
             Stage(starts, 0, 16, 0, 0.015, 0.015),

@@ -27,7 +27,7 @@ _BARELY_SEEN = 60  # pixels, below which a fit is a guess
 
 
 class Semantic(NamedTuple):
-    """Semantic occupancy: how full each voxel is, and of what."""
+    """The classes of the two objects nearest each voxel, and how far each fills it."""
 
     classes: Ints
     occupancy: Floats
@@ -42,7 +42,7 @@ class Examples:
     plain_share: float = 1.0  # of the views with nothing hidden, how many are kept
 
     def draw(self, grid: Grid, rng: np.random.Generator) -> dict[str, Floats | Ints]:
-        """The partial grid and the whole scene; `with_fits`, also the fitted and the hidden part."""
+        """The partial grid and the whole scene; `with_fits`, its fitted and hidden parts too."""
         view = self._view(rng)
         grid_from_table = _grid_frame(view, rng)
         bodies = [body.moved(grid_from_table) for body in view.bodies]
@@ -78,7 +78,7 @@ class Examples:
 
     def _view(self, rng: np.random.Generator) -> View:
         while True:
-            bodies = self.scenes[rng.integers(len(self.scenes))].bodies
+            bodies = self.scenes[int(rng.integers(len(self.scenes)))].bodies
             view = random_view(bodies, self.library, rng, _IMAGE_SIZE)
             if any(view.hidden) or rng.random() < self.plain_share:
                 return view
@@ -90,7 +90,7 @@ def semantic(bodies: Sequence[Body], grid: Grid, library: Library) -> Semantic:
 
 def _semantic(voxels: Voxels, bodies: Sequence[Body], library: Library) -> Semantic:
     classes = np.array([library.index(body.model) for body in bodies], np.uint8)
-    return Semantic(voxels.paint(classes, 0), voxels.occupancy)
+    return Semantic(voxels.paint(classes), voxels.occupancy)
 
 
 def _named(name: str, grids: Semantic) -> dict[str, Floats | Ints]:
@@ -101,8 +101,16 @@ def _grid_frame(view: View, rng: np.random.Generator) -> Floats:
     """Like the frame that perception finds: roughly under the heap, x to the camera's right."""
     right = view.table_from_camera[:2, 0]
     turn = about_z(rng.normal(0, 0.3) - np.arctan2(right[1], right[0]))
-    middle = np.median([body.centre[:2] for body in view.bodies], axis=0) + rng.normal(0, 0.03, 2)
-    return turn @ make_pose(translation=np.append(-middle, 0))
+    return turn @ centring(middle_of(view.bodies) + rng.normal(0, 0.03, 2))
+
+
+def middle_of(bodies: Sequence[Body]) -> Floats:
+    return np.asarray(np.median([body.centre[:2] for body in bodies], axis=0))
+
+
+def centring(middle: Floats) -> Floats:
+    """The slide along the table that takes `middle` to the origin."""
+    return make_pose(translation=np.append(-middle, 0))
 
 
 def _misfitted(body: Body, pixels: int, noise: float, rng: np.random.Generator) -> Body:

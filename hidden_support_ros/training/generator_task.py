@@ -97,7 +97,7 @@ class GeneratorTask(Task):
                 logits = self._generate(batch)[0]
                 losses.append(self._reconstruction(batch, logits).item())
         truth = self._grids(batch, self._drawn_part)
-        return {"loss": float(np.mean(losses))}, side_views(truth, logits.softmax(1)[:, 1:])
+        return {"loss": float(np.mean(losses))}, side_views(truth, logits.sigmoid())
 
     @property
     def _drawn_part(self) -> str:
@@ -133,18 +133,16 @@ class GeneratorTask(Task):
 
     def _imagined(self, batch: Batch, logits: Tensor) -> Tensor:
         """The whole scene that the generator stands for."""
-        drawn = logits.movedim(1, -1).float().softmax(-1)[..., 1:].movedim(-1, 1)
-        if not self.card.takes_fits:
-            return drawn
-        return self._grids(batch, "fitted") + drawn * (1 - batch["fitted_occupancy"][:, None])
+        drawn = logits.float().sigmoid()
+        return drawn.maximum(self._grids(batch, "fitted")) if self.card.takes_fits else drawn
 
     def _reconstruction(self, batch: Batch, logits: Tensor) -> Tensor:
         part = self._drawn_part
         if self.config.faithful:
-            error = logits.float().softmax(1)[:, 1:] - self._grids(batch, part)
+            error = logits.float().sigmoid() - self._grids(batch, part)
             return error.flatten(1).norm(dim=1).mean()
         occupancy = batch[f"{part}_occupancy"]
-        easy = (batch["states"] == FREE) & (occupancy == 0)
+        easy = (batch["states"] == FREE) & (occupancy[:, 0] == 0)
         return cross_entropy(logits, batch[f"{part}_classes"], occupancy, easy) / _PER_VOXELS
 
     def _teach_critic(self, batch: Batch) -> float:

@@ -47,13 +47,18 @@ _FAITHFUL = {
 
 PRESETS: dict[Preset, dict[Model, dict[str, Any]]] = {
     "cpu": {
-        "scorer": {"cropped_steps": 7000, "supervised_steps": 700, "width": 24},
+        "scorer": {
+            "cropped_steps": 6000,
+            "supervised_steps": 1500,
+            "width": 24,
+            "learning_rate": 1e-3,
+        },
         "regression": {"cropped_steps": 38_000, "supervised_steps": 4000},
         "wgan": {"adversarial_steps": 500},
         "paper": {"adversarial_steps": 500},
         "full": {
-            "cropped_steps": 15_000,
-            "supervised_steps": 500,
+            "cropped_steps": 20_000,
+            "supervised_steps": 1500,
             "adversarial_steps": 100,
             "plain_share": 0.3,
         },

@@ -6,27 +6,34 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.stats import mannwhitneyu
 from torch import Tensor
 from torch.nn.functional import softplus
 
 from hidden_support_ros.arrays import Bytes, Floats
 from hidden_support_ros.errors import InputError
-from hidden_support_ros.geometry.poses import about_z, make_pose
+from hidden_support_ros.geometry.poses import about_z
 from hidden_support_ros.geometry.voxels import Grid
 from hidden_support_ros.networks.card import Card
 from hidden_support_ros.networks.critic import StabilityScorer
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.training.examples import semantic
+from hidden_support_ros.training.examples import centring, middle_of, semantic
 from hidden_support_ros.training.losses import expand, gradient_penalty
 from hidden_support_ros.training.presets import TrainConfig
+from hidden_support_ros.training.scoring import (
+    area_under_curve,
+    centred_scenes,
+    score_scenes,
+    spread,
+)
 from hidden_support_ros.training.shards import StoredScene, read_scenes
 from hidden_support_ros.training.task import Batch, Task, on_device, side_views, stack
 
 _CROP = (24, 24, 24)
-_PENALTY_EVERY = 8  # steps, outside the faithful preset
-_WASSERSTEIN_WEIGHT = 0.02  # beside the logistic loss, outside the faithful preset
+# These three apply outside the faithful preset.
+_PENALTY_EVERY = 16  # steps
+_LIPSCHITZ_BOUND = 8  # a logistic loss needs steeper scores; normalising removes the scale
+_WASSERSTEIN_WEIGHT = 0.01  # beside the logistic loss
 _VALIDATION_SCENES = 400
 _NORMALISING_SCENES = 2000
 
@@ -59,9 +66,9 @@ class ScorerTask(Task):
             family = self.stable[unstable.heap]
             bodies = unstable.bodies
             middle = (
-                _place_of_change(family[0], unstable) if grid.shape == _CROP else _middle(bodies)
+                _place_of_change(family[0], unstable) if grid.shape == _CROP else middle_of(bodies)
             )
-            placing = about_z(rng.uniform(0, 2 * np.pi)) @ _centring(
+            placing = about_z(rng.uniform(0, 2 * np.pi)) @ centring(
                 middle + rng.normal(0, 0.025, 2)
             )
             pair = family[rng.integers(len(family))].bodies, bodies
@@ -76,24 +83,28 @@ class ScorerTask(Task):
             loss = distance = (low - high).mean()
             if not faithful:
                 # Equation 3 parts each pair, but leaves scores of different heaps incomparable.
-                level = -np.log(np.prod(stable.shape[2:]) / 8**3) / 2
+                level = -np.log(np.prod(stable.shape[2:]) / 8**3)  # what an untrained critic says
                 logistic = softplus(level - high).mean() + softplus(low - level).mean()
                 loss = logistic + _WASSERSTEIN_WEIGHT * distance
             if faithful or step % _PENALTY_EVERY == 0:
-                loss = loss + gradient_penalty(critic, [stable], [unstable], two_sided=faithful)
+                slope = 1 if faithful else _LIPSCHITZ_BOUND
+                bounded = gradient_penalty(
+                    lambda x: critic(x) / slope, [stable], [unstable], faithful
+                )
+                loss = loss + bounded
         self.descend_supervised(self.optimisers["scorer"], loss, step)
         return {"loss": loss.item(), "separation": -distance.item()}
 
     def validate(self) -> tuple[dict[str, float], Bytes]:
-        scenes = _spread(self.held_out, _VALIDATION_SCENES)
+        scenes = spread(self.held_out, _VALIDATION_SCENES)
         scores = self.scores(scenes)
         stable = np.array([scene.stable for scene in scenes])
         lowest_and_highest = [scenes[index] for index in np.argsort(scores)[[0, 1, -2, -1]]]
-        picture = side_views(self._centred(lowest_and_highest))
-        return {"auc": area_under_curve(scores[stable], scores[~stable])}, picture
+        picture = side_views(centred_scenes(lowest_and_highest, self.card, self.library))
+        return {"auc": area_under_curve(scores, stable)}, picture
 
     def finish(self) -> None:
-        scores = self.scores(_spread(self.scenes, _NORMALISING_SCENES))
+        scores = self.scores(spread(self.scenes, _NORMALISING_SCENES))
         self.scorer.mean += self.scorer.deviation * float(scores.mean())
         self.scorer.deviation *= float(scores.std())
 
@@ -106,44 +117,6 @@ class ScorerTask(Task):
 
     def _scenes(self, batch: Batch) -> Tensor:
         return expand(**on_device(batch, self.device), count=len(self.card.classes))
-
-    def _centred(self, scenes: Sequence[StoredScene]) -> Tensor:
-        return centred_scenes(scenes, self.card, self.library)
-
-
-@torch.no_grad()
-def score_scenes(
-    scorer: StabilityScorer, card: Card, scenes: Sequence[StoredScene], library: Library
-) -> Floats:
-    batches = (scenes[start : start + 8] for start in range(0, len(scenes), 8))
-    device = scorer.mean.device
-    scores = [scorer(centred_scenes(batch, card, library).to(device)) for batch in batches]
-    return np.asarray(torch.cat(scores).cpu().numpy())
-
-
-def centred_scenes(scenes: Sequence[StoredScene], card: Card, library: Library) -> Tensor:
-    examples = []
-    for bodies in (scene.bodies for scene in scenes):
-        centring = _centring(_middle(bodies))
-        examples.append(semantic([b.moved(centring) for b in bodies], card.grid, library)._asdict())
-    return expand(**stack(examples), count=len(card.classes))
-
-
-def area_under_curve(stable: Floats, unstable: Floats) -> float:
-    """The chance that a stable scene scores above an unstable one."""
-    return float(mannwhitneyu(stable, unstable).statistic / (len(stable) * len(unstable)))
-
-
-def _spread(scenes: list[StoredScene], count: int) -> list[StoredScene]:
-    return scenes[:: len(scenes) // count + 1]
-
-
-def _middle(bodies: list[Body]) -> Floats:
-    return np.asarray(np.median([body.centre[:2] for body in bodies], axis=0))
-
-
-def _centring(middle: Floats) -> Floats:
-    return make_pose(translation=np.append(-middle, 0))
 
 
 def _place_of_change(heap: StoredScene, changed: StoredScene) -> Floats:

@@ -19,6 +19,7 @@ from hidden_support_ros.training.generator_task import GeneratorTask
 from hidden_support_ros.training.loop import run_task
 from hidden_support_ros.training.presets import TrainConfig
 from hidden_support_ros.training.scorer_task import ScorerTask
+from hidden_support_ros.training.scoring import load_scorer
 from hidden_support_ros.training.task import Task
 
 
@@ -81,15 +82,8 @@ def _frozen_scorer(path: Path | None, generator: Card) -> StabilityScorer:
     return scorer.requires_grad_(False)
 
 
-def load_scorer(path: Path) -> tuple[Card, StabilityScorer]:
-    with open_weights(path, "scorer") as (card, tensors):
-        scorer = StabilityScorer(len(card.classes), card.width)
-        scorer.load_state_dict(tensors)
-    return card, scorer
-
-
 def _start_from(path: Path, task: Task) -> None:
-    """The paper's generators may start from regression: the inputs it lacks start with no effect."""
+    """The paper's GANs may start from regression: the inputs it lacks begin with no effect."""
     model = task.card.model
     parents: list[Model] = [model, "regression"] if model in ("wgan", "paper") else [model]
     with open_weights(path, *parents) as (card, tensors):

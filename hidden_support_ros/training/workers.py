@@ -30,5 +30,5 @@ def on_ray(address: str) -> Iterator[Workers]:
             (ready,), pending = ray.wait(pending)
             yield ray.get(ready)
 
-    with ray.init(address):
+    with ray.init(address, include_dashboard=False):
         yield run

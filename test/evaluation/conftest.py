@@ -8,7 +8,6 @@ from hidden_support_ros.archives import write_archive
 from hidden_support_ros.evaluation.truth import truth_of
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import look_at, make_pose, transform
-from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.simulation.views import take_view
 from hidden_support_ros.training import shards
@@ -31,11 +30,6 @@ def store_heaps(tmp_path):
         return path.parent
 
     return store
-
-
-@pytest.fixture(scope="session")
-def library():
-    return Library.load()
 
 
 @pytest.fixture(scope="session")

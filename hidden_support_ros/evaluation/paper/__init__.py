@@ -1,0 +1,1 @@
+"""The paper's experiments and figures, run on our models."""

@@ -1,0 +1,81 @@
+"""What the report compares: our methods, and two references that are given the truth."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.config import Config
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.evaluation.truth import Truth
+from hidden_support_ros.findings import Finding, compose_scene
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.imagination.balance import Balance
+from hidden_support_ros.imagination.imaginer import Imaginer
+from hidden_support_ros.networks.card import Model
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.perception.observation import Observation, observe
+from hidden_support_ros.perception.parse import parse_voxels
+from hidden_support_ros.perception.visible import fit_visible
+from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.scene import Scene
+from hidden_support_ros.training.examples import semantic
+from hidden_support_ros.training.losses import expand
+from hidden_support_ros.training.task import stack
+
+METHODS: tuple[Model, ...] = ("regression", "wgan", "paper", "full")
+PARSED_TRUTH, VISIBLE_TRUTH = "parsed truth", "visible truth"
+
+
+class Contenders:
+    def __init__(self, config: Config) -> None:
+        if config.generator.weights:
+            raise InputError("--report compares the shipped weights; leave out generator.weights")
+        self.config, self.library = config, Library.load(config.library)
+        self.imaginers = {method: Imaginer(method, config, self.library) for method in METHODS}
+        self.card = self.imaginers["paper"].card
+        self.answerers: dict[str, Callable[[Frame, Truth], Scene]] = {
+            PARSED_TRUTH: self._parsed_truth,
+            VISIBLE_TRUTH: self._visible_truth,
+            **{method: self._blind(method) for method in METHODS},
+        }
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.config.seed)
+
+    def observe(self, frame: Frame) -> Observation:
+        if (seen := observe(frame, self.library, self.rng())) is None:
+            raise InputError("a simulated frame shows no object")
+        return seen
+
+    def true_occupancy(self, seen: Observation, truth: Truth) -> Floats:
+        bodies = [body.moved(seen.table_from_camera) for body in truth.bodies(self.library)]
+        grids = stack([semantic(bodies, self.card.grid, self.library)._asdict()])
+        return np.asarray(expand(**grids, count=len(self.card.classes))[0].numpy())
+
+    def hidden_occupancy(self, seen: Observation) -> Floats:
+        """What the `full` generator draws."""
+        visible = fit_visible(seen, self.library, self.config.fit, self.rng())
+        balance = Balance.of([finding.body for finding in visible])
+        return self.imaginers["full"].occupancy(seen, balance, self.rng())
+
+    def _blind(self, method: Model) -> Callable[[Frame, Truth], Scene]:
+        pipeline = Pipeline(self.config.model_copy(update={"method": method}))
+        return lambda frame, _: pipeline.imagine(frame)
+
+    def _parsed_truth(self, frame: Frame, truth: Truth) -> Scene:
+        """The paper's floor: what voxels and the parse lose by themselves."""
+        seen = self.observe(frame)
+        occupancy = self.true_occupancy(seen, truth)
+        findings = parse_voxels(occupancy, self.card, seen, self.library, self.rng())
+        return compose_scene(findings, frame, seen.table_from_camera)
+
+    def _visible_truth(self, frame: Frame, truth: Truth) -> Scene:
+        """The best that any method can do without imagining."""
+        table = self.observe(frame).table_from_camera
+        findings = [
+            Finding("visible", body.moved(table), 1.0)
+            for body, item in zip(truth.bodies(self.library), truth.objects, strict=True)
+            if not item.hidden
+        ]
+        return compose_scene(findings, frame, table)

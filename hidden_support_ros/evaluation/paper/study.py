@@ -1,0 +1,111 @@
+"""The numbers behind the report."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from hidden_support_ros.arrays import Bools, Floats, Ints
+from hidden_support_ros.evaluation.judges import Judge, open_judge
+from hidden_support_ros.evaluation.paper.contenders import Contenders
+from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
+from hidden_support_ros.evaluation.tally import HIDDEN_DISTANCE, Comparison, Tally, tolerance_for
+from hidden_support_ros.evaluation.truth import Truth
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.imagination.hidden import density_peak
+from hidden_support_ros.networks.weights import shipped_weights
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.training.scoring import area_under_curve, load_scorer, score_scenes, spread
+from hidden_support_ros.training.shards import Split, read_scenes
+
+ENGINES = ("mujoco", "pybullet")
+_SCORED_PER_FRAME = 30
+
+Case = tuple[Frame, Truth]
+Tallies = dict[str, list[Tally]]  # by contender, one per case
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The stability scorer on held-out scenes."""
+
+    values: Floats
+    stable: Bools
+    counts: Ints  # a row per scene of how many objects of each class it has
+
+    @property
+    def sizes(self) -> Ints:
+        return np.asarray(self.counts.sum(axis=1))
+
+    def summary(self) -> dict[str, float]:
+        return {
+            "scenes": len(self.values),
+            "auc": area_under_curve(self.values, self.stable),
+            "auc_at_equal_count": area_under_curve(self.values, self.stable, self.sizes),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    heap_cases: list[Case]
+    hard_cases: list[Case]
+    heaps: Tallies  # without physics
+    hard: dict[str, Tallies]  # by engine
+    scores: Scores
+    peak_hits: float  # the share of hard heaps where the full generator peaks at a hidden object
+
+
+def run_study(data: Path, split: Split, count: int, contenders: Contenders) -> Study:
+    library, seed = contenders.library, contenders.config.seed
+    with ExitStack() as stack:
+        judges = {engine: stack.enter_context(open_judge(engine)) for engine in ENGINES}
+        heap_cases, hard_cases = (
+            list(simulate_frames(selection, count, library, judges["mujoco"]))
+            for selection in (
+                Selection(data, "heaps", split, seed=seed),
+                Selection(data, "hard", split, seed=seed),
+            )
+        )
+        heaps = _tallies(heap_cases, contenders, {"none": None})["none"]
+        hard = _tallies(hard_cases, contenders, judges)
+    peak_hits = float(np.mean([_peak_hits(case, contenders) for case in hard_cases]))
+    scores = _scores(data, split, _SCORED_PER_FRAME * count, library)
+    return Study(heap_cases, hard_cases, heaps, hard, scores, peak_hits)
+
+
+def _tallies(
+    cases: Sequence[Case], contenders: Contenders, judges: Mapping[str, Judge | None]
+) -> dict[str, Tallies]:
+    found: dict[str, Tallies] = {engine: defaultdict(list) for engine in judges}
+    for frame, truth in tqdm(cases, "compare", unit="frame", disable=None):
+        for name, answer in contenders.answerers.items():
+            scene = answer(frame, truth)
+            comparison = Comparison(frame, truth, scene, contenders.library, tolerance_for(frame))
+            static = comparison.tally(None)
+            for engine, judge in judges.items():
+                found[engine][name].append(static | (comparison.physics(judge) if judge else {}))
+    return found
+
+
+def _peak_hits(case: Case, contenders: Contenders) -> bool:
+    frame, truth = case
+    seen = contenders.observe(frame)
+    voxel, _ = density_peak(contenders.hidden_occupancy(seen).sum(axis=0))
+    peak = contenders.imaginers["full"].card.grid.positions(np.array(voxel))
+    return any(
+        item.hidden
+        and np.linalg.norm(body.moved(seen.table_from_camera).centre - peak) < HIDDEN_DISTANCE
+        for body, item in zip(truth.bodies(contenders.library), truth.objects, strict=True)
+    )
+
+
+def _scores(data: Path, split: Split, count: int, library: Library) -> Scores:
+    card, scorer = load_scorer(shipped_weights("scorer"))
+    scenes = spread(read_scenes(data, "stability", split, library), count)
+    counts = [[scene.models.count(model) for model in library] for scene in scenes]
+    stable = np.array([scene.stable for scene in scenes])
+    return Scores(score_scenes(scorer, card, scenes, library), stable, np.array(counts))

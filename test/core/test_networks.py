@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import torch
+
+from hidden_support_ros import InputError
+from hidden_support_ros.networks.card import LATENT_SIZE
+from hidden_support_ros.networks.devices import choose_device
+from hidden_support_ros.networks.generator import Generator
+from hidden_support_ros.networks.weights import save_weights, shipped_weights
+
+CPU = torch.device("cpu")
+GENERATORS = ["regression", "wgan", "paper", "full"]
+
+
+def sample(generator, latent_seed=0, stability=1.0):
+    rng = np.random.default_rng(0)
+    states = rng.integers(4, size=(16, 16, 8), dtype=np.uint8)
+    fits = rng.random((16, 16, 8, 4), np.float32) if generator.card.takes_fits else None
+    latents = np.random.default_rng(latent_seed).normal(size=(2, LATENT_SIZE))
+    return generator.sample(states, fits, latents, stability)
+
+
+@pytest.mark.parametrize("model", GENERATORS)
+def test_shipped_generators_are_one_design_and_heed_only_their_own_inputs(library, model):
+    generator = Generator.load(shipped_weights(model), model, CPU)
+    card, plain = generator.card, sample(generator)
+    assert sum(isinstance(layer, torch.nn.Conv3d) for layer in generator.modules()) == 11
+    assert card.classes == library.names
+    assert all(command.startswith("hidden-support train") for command in card.commands)
+    assert plain.shape == (14, 16, 16, 8)
+    assert np.array_equal(plain, sample(generator, latent_seed=1)) != card.takes_latent
+    assert np.array_equal(plain, sample(generator, stability=-2.0)) != card.takes_stability
+
+
+def test_weights_survive_saving(tmp_path):
+    generator = Generator.load(shipped_weights("full"), "full", CPU)
+    save_weights(tmp_path / "copy.safetensors", generator.card, generator)
+    copy = Generator.load(tmp_path / "copy.safetensors", "full", CPU)
+    assert copy.card == generator.card
+    assert np.array_equal(sample(copy), sample(generator))
+
+
+def test_the_wrong_weights_are_named(tmp_path):
+    torch.save({"pickled": 1}, tmp_path / "model.pt")
+    with pytest.raises(InputError, match=r"model\.pt"):
+        Generator.load(tmp_path / "model.pt", "full", CPU)
+    with pytest.raises(InputError, match="holds the model 'scorer', not full"):
+        Generator.load(shipped_weights("scorer"), "full", CPU)
+
+
+@pytest.mark.parametrize("name", ["gpu", "cuda:99"])
+def test_a_device_that_is_not_there_is_refused(name):
+    with pytest.raises(InputError, match=name):
+        choose_device(name)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("model", GENERATORS)
+def test_cuda_agrees_with_the_cpu(model):
+    on_cpu = Generator.load(shipped_weights(model), model, CPU)
+    on_gpu = Generator.load(shipped_weights(model), model, choose_device("auto"))
+    assert np.abs(sample(on_gpu) - sample(on_cpu)).max() < 0.02

@@ -1,0 +1,135 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from hidden_support_ros import Config
+from hidden_support_ros.cli.main import main
+from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.training.losses import cross_entropy, expand, gradient_penalty
+from hidden_support_ros.training.presets import preset_config
+from hidden_support_ros.training.scoring import area_under_curve, load_scorer, score_scenes
+from hidden_support_ros.training.shards import read_scenes
+from hidden_support_ros.training.train import Request, build_task
+
+TINY = {"width": 4, "critic_width": 2, "batch": 2, "adversarial_batch": 1, "mixed_precision": False}
+
+
+def command(model, data, out, cropped=0, whole=0, adversarial=0, **more):
+    steps = {"cropped_steps": cropped, "supervised_steps": whole, "adversarial_steps": adversarial}
+    settings = TINY | steps | {"device": "cpu", "data": data, "out": out} | more
+    return ["train", model, *(f"--{k.replace('_', '-')}={v}" for k, v in settings.items())]
+
+
+def logged(folder):
+    return EventAccumulator(str(folder)).Reload()
+
+
+def same_weights(first, second):
+    a, b = load_file(first), load_file(second)
+    return all(torch.equal(a[name], b[name]) for name in a)
+
+
+def test_from_data_through_training_to_an_answer(toy_data, tmp_path, demo, library):
+    scorer, start, paper = (
+        tmp_path / f"{m}.safetensors" for m in ("scorer", "regression", "paper")
+    )
+    assert main(command("scorer", toy_data, tmp_path / "a", cropped=3, whole=1)) == 0
+    (tmp_path / "a" / scorer.name).rename(scorer)
+    card, network = load_scorer(scorer)
+    scenes = read_scenes(toy_data, "stability", "train", library)
+    scores = score_scenes(network, card, scenes, library)
+    assert (scores.mean(), scores.std()) == pytest.approx((0, 1), abs=0.15)
+
+    learning = {"cropped": 101, "learning_rate": 0.02, "batch": 4}
+    assert main(command("regression", toy_data, tmp_path / "b", **learning)) == 0
+    losses = [event.value for event in logged(tmp_path / "b").Scalars("train/loss")]
+    assert np.mean(losses[-4:]) < 0.7 * np.mean(losses[:2])
+    assert logged(tmp_path / "b").Images("validation/scenes")
+
+    (tmp_path / "b" / start.name).rename(start)
+    assert (
+        main(command("paper", toy_data, tmp_path, adversarial=2, start=start, scorer=scorer)) == 0
+    )
+    pipeline = Pipeline(Config.from_flat({"method": "paper", "generator.weights": str(paper)}))
+    assert len(pipeline.imaginer.card.commands) == 2
+    assert "parse" in pipeline.imagine(demo.frame).timing_ms
+
+
+def test_a_run_stopped_after_every_step_ends_exactly_as_an_unbroken_one(toy_data, tmp_path):
+    steps = {"cropped": 2, "adversarial": 2}
+    assert main(command("full", toy_data, tmp_path / "whole", **steps)) == 0
+    for _ in range(4):
+        assert not (tmp_path / "broken" / "full.safetensors").exists()
+        assert main(command("full", toy_data, tmp_path / "broken", **steps, minutes=0)) == 0
+    assert same_weights(*(tmp_path / run / "checkpoint.safetensors" for run in ("whole", "broken")))
+
+
+def test_a_checkpoint_is_not_continued_with_other_settings(toy_data, tmp_path, capsys):
+    assert main(command("regression", toy_data, tmp_path, cropped=1)) == 0
+    assert main(command("regression", toy_data, tmp_path, cropped=1, seed=5)) == 2
+    assert "seed=0" in capsys.readouterr().err
+
+
+def test_two_ranks_learn_from_both_their_batches(toy_data, tmp_path):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    both = command("wgan", toy_data, tmp_path / "two", cropped=2, adversarial=1)
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    subprocess.run([*launcher, "-m", "hidden_support_ros.cli", *both], check=True, env=environment)
+    assert main(command("wgan", toy_data, tmp_path / "one", cropped=2, adversarial=1)) == 0
+    assert not same_weights(*(tmp_path / run / "wgan.safetensors" for run in ("one", "two")))
+
+
+@pytest.mark.parametrize("model", ["scorer", "regression", "wgan", "paper"])
+def test_the_faithful_preset_takes_a_step(toy_data, tmp_path, model):
+    config = preset_config("paper", model, **TINY)
+    task = build_task(Request(model, config, toy_data, tmp_path), torch.device("cpu"))
+    network = next(iter(task.networks.values()))
+    before = torch.nn.utils.parameters_to_vector(p.contiguous() for p in network.parameters())
+    numbers = task.learn(0, task.draw(0, np.random.default_rng(0)))
+    after = torch.nn.utils.parameters_to_vector(p.contiguous() for p in network.parameters())
+    assert np.isfinite(list(numbers.values())).all()
+    assert (after - before).abs().max().item() == pytest.approx(1e-4, rel=0.01)
+
+
+def test_gradients_pass_through_the_scorer_and_leave_it_unchanged(toy_data, tmp_path):
+    config = preset_config("cpu", "paper", **TINY, reconstruction_weight=0)
+    task = build_task(Request("paper", config, toy_data, tmp_path), torch.device("cpu"))
+    passed = []
+    task.scorer.register_full_backward_hook(lambda _, into, __: passed.append(into[0].abs().sum()))
+    task.learn(0, task.draw(0, np.random.default_rng(0)))
+    assert len(passed) == 1
+    assert passed[0] > 0
+    assert all(parameter.grad is None for parameter in task.scorer.parameters())
+
+
+def test_skipping_easy_voxels_keeps_the_loss_unbiased():
+    torch.manual_seed(0)
+    logits, classes = torch.randn(2, 3, 8, 8, 8), torch.randint(3, (2, 2, 8, 8, 8))
+    occupancy = torch.rand(2, 2, 8, 8, 8) * (torch.rand(2, 1, 8, 8, 8) < 0.2)
+    wanted = expand(classes, occupancy, 3)
+    exact = (
+        torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted, reduction="sum") / 2
+    )
+    easy = occupancy[:, 0] == 0
+    sampled = np.mean([cross_entropy(logits, classes, occupancy, easy) for _ in range(100)])
+    assert sampled == pytest.approx(exact.item(), rel=0.02)
+
+
+@pytest.mark.parametrize(("slope", "penalty"), [(1, 0), (3, 40), (0.5, 2.5)])
+def test_the_gradient_penalty_of_a_linear_critic(slope, penalty):
+    first, second = torch.rand(2, 5, 4)
+    found = gradient_penalty(lambda x: slope * x.sum(1) / 2, [first], [second])
+    assert found.item() == pytest.approx(penalty, abs=1e-5)
+
+
+def test_a_score_that_only_counts_objects_has_no_skill_at_equal_count():
+    sizes, stable = np.array([1, 1, 1, 9, 9, 9]), np.array([1, 1, 0, 1, 0, 0], bool)
+    assert area_under_curve(-sizes, stable) == pytest.approx(2 / 3)
+    assert area_under_curve(-sizes, stable, sizes) == 0.5
