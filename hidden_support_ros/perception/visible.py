@@ -24,6 +24,7 @@ _MAX_FRINGE = 0.012  # metres that a mask may spill past its object
 _SPECK = 2e-5  # m^2: evidence that makes a fit as likely right as wrong
 _MAX_FAILURES = 40  # patches that fit nothing, which bounds the time that a broken mask takes
 _MAX_SPECKS = 2000
+_MOSTLY = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class _Fit:
     @property
     def is_plausible(self) -> bool:
         return len(self.pixels) > 0 and self.explained > CONFLICT_COST * self.conflict
+
+    @property
+    def is_certain(self) -> bool:
+        """Enough of the object shows to fix its pose, and nothing speaks against that pose."""
+        return self.explained > 0.1 * self.body.model.area and self.conflict < 0.02 * self.explained
 
     @property
     def probability(self) -> float:
@@ -86,18 +92,31 @@ class _Fitter:
         return fits
 
     def reconsider(self, fits: list[_Fit]) -> list[_Fit]:
-        for index, fit in enumerate(fits):
-            if not self._is_certain(fit, fit.pixels):
-                around = self._among(fits[:index] + fits[index + 1 :])
-                again = self._search(
-                    fit.body.model, fit.pixels, fit.pixels, around, _FINAL_EFFORT, fit
-                )
-                fits[index] = again if again.is_plausible else fit
-        return fits
+        """Search again for each doubtful object, now that its neighbours are in place.
+
+        It may take back pixels from later doubtful fits of its class, which a wrong pose left over.
+        """
+        done: list[_Fit] = []
+        waiting = list(fits)
+        while waiting:
+            fit = waiting.pop(0)
+            if not fit.is_certain:
+                model = fit.body.model
+                twins = [f for f in waiting if f.body.model is model and not f.is_certain]
+                claims = self.rng.permutation(np.concatenate([f.pixels for f in [fit, *twins]]))
+                around = self._among(done + [f for f in waiting if f.is_certain])
+                again = self._search(model, fit.pixels, claims, around, _FINAL_EFFORT, fit)
+                if np.isin(fit.pixels, again.pixels).mean() > _MOSTLY and again.is_plausible:
+                    fit = again
+                    taken = [f for f in twins if np.isin(f.pixels, fit.pixels).mean() > _MOSTLY]
+                    waiting = [f for f in waiting if f not in taken]
+            done.append(fit)
+        return done
 
     def _fit(self, model: ObjectModel, patch: Ints, others: Sequence[_Fit]) -> _Fit:
         nearby = self.open.near(self.library.index(model), patch, 2 * model.radius)
-        around = self._among(others)
+        # A doubtful neighbour may be misplaced, and must not keep a real object out.
+        around = self._among([other for other in others if other.is_certain])
         fit = self._search(model, patch, nearby, around, 1)
         if fit.explained > 0.7 * self.open.area(patch) and fit.conflict < 0.05 * fit.explained:
             return fit
@@ -152,9 +171,3 @@ class _Fitter:
                 break
             new &= ~self.open.on_surface(sample, fit.body, tolerance)
         return bool(new.mean() > 0.25)
-
-    def _is_certain(self, fit: _Fit, pixels: Ints) -> bool:
-        return (
-            fit.explained > max(0.7 * self.open.area(pixels), 0.1 * fit.body.model.area)
-            and fit.conflict < 0.02 * fit.explained
-        )
