@@ -8,7 +8,6 @@ from pathlib import Path
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from hidden_support_ros.simulation.demo import demo_view
 from moveit_msgs.msg import PlanningScene
 from PIL import Image as Picture
 from std_msgs.msg import String
@@ -19,6 +18,7 @@ from hidden_support_ros import Scene
 from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.picture import draw_picture
+from hidden_support_ros.simulation.demo import demo_view
 
 PATIENCE = 600  # seconds; the first start compiles kernels
 TOPICS = {

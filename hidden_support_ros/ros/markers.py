@@ -11,7 +11,7 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.ros.messages import color_message, point_messages, pose_message
 from hidden_support_ros.scene import SceneObject
 
-HIDDEN_COLOR = color_message((1.0, 0.1, 0.8), alpha=0.55)
+HIDDEN_COLOR = color_message((1.0, 0.45, 0.1), alpha=0.6)
 TEXT_COLOR = color_message((1.0, 1.0, 1.0))
 TEXT_HEIGHT = 0.03
 

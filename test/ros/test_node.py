@@ -10,7 +10,6 @@ import pytest
 from ament_index_python.packages import get_package_share_directory
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from harness import FIRST_START, Graph, stop
-from hidden_support_ros.simulation.demo import demo_view
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import SetParameters
@@ -27,6 +26,7 @@ from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.ros.images import color_of
 from hidden_support_ros.ros.messages import pose_of, seconds_of
 from hidden_support_ros.ros.simulated_camera import stream_messages
+from hidden_support_ros.simulation.demo import demo_view
 
 SETTINGS = Path(get_package_share_directory("hidden_support_ros"), "config/imagine.yaml")
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
