@@ -7,7 +7,7 @@ import numpy as np
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.perception.fit_channels import imbalances
+from hidden_support_ros.perception.fit_channels import GAPS, imbalances
 from hidden_support_ros.physics.statics import (
     MAX_GAP,
     Contacts,
@@ -31,6 +31,11 @@ class Balance:
         contacts = find_contacts(bodies)
         return cls(bodies, contacts, imbalances(bodies, contacts))
 
+    @property
+    def need(self) -> float:
+        """The most that any added object could relieve."""
+        return float(np.sqrt(self.imbalances).sum() / len(GAPS))
+
     def effect_of(self, body: Body) -> tuple[float, float]:
         """The imbalance that an added object takes from the others, and its own."""
         own, relief = [table_contacts(body)], 0.0
@@ -48,13 +53,3 @@ class Balance:
                 after = imbalances([other], [np.concatenate([contacts, reversed_contacts(shared)])])
                 relief += float((np.sqrt(before) - np.sqrt(after)).mean())
         return relief, float(np.sqrt(imbalances([body], [np.concatenate(own)])).mean())
-
-    def need_near(self, body: Body) -> float:
-        return max(
-            (
-                float(np.sqrt(b).mean())
-                for o, b in zip(self.bodies, self.imbalances)
-                if len(contacts_between(body, o))
-            ),
-            default=0.0,
-        )

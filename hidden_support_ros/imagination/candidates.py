@@ -17,7 +17,9 @@ _PAIRED_STARTS = 40
 _STAGES = (
     Stage(_RESTING_STARTS + _PAIRED_STARTS, 0, 32, 24, 0.03, 0.03, conflict_cost=1.0),
     Stage(14, 7, 48, 48, 0.04, 0.02, conflict_cost=3.0),
-    Stage(5, 8, 48, 200, 0.02, 0.02, conflict_cost=60.0),  # the blob is a hint, but space is fact
+    # The blob is a hint, but space is a fact: from here on, conflicts decide.
+    Stage(5, 5, 48, 150, 0.02, 0.02, conflict_cost=60.0),
+    Stage(4, 10, 0, 250, 0.02, 0.02, conflict_cost=200.0, fall=0.004),
 )
 _MAX_CONFLICT = 0.01  # of the surface
 

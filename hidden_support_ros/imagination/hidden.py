@@ -1,15 +1,18 @@
 """Hidden objects from the `full` generator's output, which is read as a density of proposals."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import expit
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.config import HiddenConfig
 from hidden_support_ros.findings import Finding
 from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.geometry.render import HIDDEN_SHARE, render
+from hidden_support_ros.geometry.voxels import Grid
 from hidden_support_ros.imagination.balance import Balance
 from hidden_support_ros.imagination.candidates import candidates
 from hidden_support_ros.networks.card import Card
@@ -20,15 +23,16 @@ from hidden_support_ros.perception.conflicts import Surroundings
 from hidden_support_ros.perception.observation import Observation
 
 _MAX_PEAKS = 6
-_MIN_PEAK = 0.2
-DEBUG = []
+# A logistic regression on validation heaps; docs/design.md has the method.
+_LOG_ODDS = {"constant": 1.16, "log_peak": 1.88, "relief": 1.3, "unsupported": -1.9}
 
 
-def density_peak(density: Floats) -> tuple[tuple[int, ...], float]:
-    """The voxel around which the density is greatest, and its mean there."""
-    smooth = ndimage.uniform_filter(density, 3, mode="nearest")
-    voxel = np.unravel_index(smooth.argmax(), smooth.shape)
-    return tuple(map(int, voxel)), float(smooth[voxel])
+class _Option(NamedTuple):
+    body: Body
+    voxels: Floats
+    relief: float  # the imbalance that it takes from other objects
+    unsupported: float  # its own
+    merit: float
 
 
 def find_hidden(
@@ -42,42 +46,51 @@ def find_hidden(
 ) -> list[Finding]:
     """Take the highest peak, fit the best object to it, remove what that explains, and repeat."""
     grid, camera_from_table = card.grid, invert(seen.table_from_camera)
-    density, found = occupancy.sum(axis=0), []
+    density = occupancy.sum(axis=0)
+    found = []
     for _ in range(_MAX_PEAKS):
         seed, peak = density_peak(density)
-        if peak < config.min_probability or density[seed] < peak / 2:
+        if _probability(peak, balance.need, 0) < config.min_probability:
             break
-        blob = blob_around(seed, density, peak / 2, grid, camera_from_table, rng)
-        own = density * blob.voxels / peak
+        level = min(peak / 2, density[seed])
+        blob = blob_around(seed, density, level, grid, camera_from_table, rng)
         shares = _class_shares(occupancy[:, blob.voxels].sum(axis=1), card.classes, library)
-        around = Surroundings.of(
-            seen, library, [b.moved(camera_from_table) for b in balance.bodies]
-        )
-        options = []
-        for body in candidates(blob, grid.positions(np.array(seed)), shares, around, rng):
-            filled = voxels_of([body], grid).occupancy[0]
-            overlap = np.minimum(filled, own).sum() / np.maximum(filled, own).sum()
-            relief, unsupported = balance.effect_of(body)
-            score = 3 * overlap + 0.3 * np.log(shares[body.model]) + 2 * relief - unsupported
-            options.append(
-                (
-                    score,
-                    body,
-                    filled,
-                    (peak, overlap, relief, unsupported, balance.need_near(body), len(found)),
-                )
-            )
-        options.sort(key=lambda option: -option[0])
-        best = next((option for option in options if not _is_exposed(option[1], seen)), None)
-        if best is None:
-            density = density * ~ndimage.binary_dilation(blob.voxels)
-            continue
-        _, body, filled, features = best
-        found.append(Finding("hidden", body, peak))
-        DEBUG.append(features)
-        balance = Balance.of([*balance.bodies, body])
-        density = density * ~ndimage.binary_dilation(filled > 0)
+        placed = [body.moved(camera_from_table) for body in balance.bodies]
+        around, centre = Surroundings.of(seen, library, placed), grid.positions(np.array(seed))
+        shape = density * blob.voxels / peak
+        options = [
+            _weigh(body, shares[body.model], shape, grid, balance)
+            for body in candidates(blob, centre, shares, around, rng)
+        ]
+        options.sort(key=lambda option: -option.merit)
+        best = next((option for option in options if not _is_exposed(option.body, seen)), None)
+        spent = blob.voxels
+        if best and (chance := _probability(peak, best.relief, best.unsupported)) >= config.min_probability:
+            found.append(Finding("hidden", best.body, chance))
+            balance = Balance.of([*balance.bodies, best.body])
+            spent = best.voxels > 0
+        density = density * ~ndimage.maximum_filter(spent, 3)
     return found
+
+
+def density_peak(density: Floats) -> tuple[tuple[int, ...], float]:
+    """The voxel around which the density is greatest, and its mean there."""
+    smooth = ndimage.uniform_filter(density, 3, mode="nearest")
+    voxel = np.unravel_index(np.where(density > 0, smooth, 0).argmax(), smooth.shape)
+    return tuple(map(int, voxel)), float(smooth[voxel]) if density[voxel] > 0 else 0.0
+
+
+def _probability(peak: float, relief: float, unsupported: float) -> float:
+    terms = [1, np.log(np.clip(peak, 1e-6, 1)), min(relief, 1), unsupported]
+    return float(expit(np.dot(list(_LOG_ODDS.values()), terms)))
+
+
+def _weigh(body: Body, share: float, shape: Floats, grid: Grid, balance: Balance) -> _Option:
+    voxels = voxels_of([body], grid).occupancy[0]
+    overlap = np.minimum(voxels, shape).sum() / np.maximum(voxels, shape).sum()
+    relief, unsupported = balance.effect_of(body)
+    merit = 3 * overlap + 0.3 * np.log(share) + 2 * relief - unsupported
+    return _Option(body, voxels, relief, unsupported, float(merit))
 
 
 def _class_shares(

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats, kernel
-from hidden_support_ros.geometry.field import Field, tangents
-from hidden_support_ros.geometry.icp import Target, add_points, narrowed, take_step
+from hidden_support_ros.arrays import Floats, inline_kernel, kernel
+from hidden_support_ros.geometry.field import Field, point_at, rotate_back, tangents
+from hidden_support_ros.geometry.icp import Target, add_constraint, add_points, narrowed, take_step
 from hidden_support_ros.objects.model import ObjectModel
 from hidden_support_ros.perception.conflicts import Placed, Sight, Surroundings, add_conflicts
 
@@ -23,6 +23,7 @@ class Stage(NamedTuple):
     first_reach: float  # metres, narrowing to the last, by which the pose is scored
     last_reach: float
     conflict_cost: float = CONFLICT_COST
+    fall: float = 0.0  # metres that gravity pulls the object in the first step, and less later
 
 
 class Candidates(NamedTuple):
@@ -78,6 +79,8 @@ def _refine(
             if stage.samples:
                 weight = stage.conflict_cost * area
                 add_conflicts(system, field, sphere, pose, around, stage.samples, weight)
+            if stage.fall:
+                _add_gravity(system, sphere, pose, sight, stage.fall * (1 - step / stage.steps), area)
             if not take_step(system, pose) and reach < 1.01 * stage.last_reach:
                 break
         explained[index] = add_points(
@@ -87,6 +90,19 @@ def _refine(
             share = add_conflicts(system, field, sphere, pose, around, stage.samples, 0.0)
             conflict[index] = share * area
     return explained, conflict
+
+
+@inline_kernel
+def _add_gravity(
+    system: Floats, sphere: Floats, pose: Floats, sight: Sight, fall: float, weight: float
+) -> None:
+    """Pull the centre down, and hold the rest of the pose as friction would."""
+    centre = (sphere[0], sphere[1], sphere[2])
+    for axis in range(3):
+        x, y, z = point_at(sight.table_from_camera, axis, 0)
+        direction = rotate_back(pose, x, y, z)
+        add_constraint(system, centre, direction, -fall if axis == 2 else 0.0, weight)
+        system[axis, axis] += weight * (sphere[3] / 4) ** 2
 
 
 @kernel

@@ -14,7 +14,7 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.scene import Scene
 
-_NEIGHBOURHOOD = 0.14  # metres around a hidden object that a picture must show
+_NEIGHBOURHOOD = 0.24  # metres around a hidden object that a picture must show
 _HEAP = 0.35  # metres around the middle: what lies beyond has rolled away
 _MARGIN = 0.1  # of the picture, on each side
 
