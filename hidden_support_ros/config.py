@@ -73,7 +73,7 @@ class Group(BaseModel):
 
 
 class FitConfig(Group):
-    starts: int = setting(600, "Poses tried for each visible object", within=(50, 50_000))
+    starts: int = setting(600, "Poses first tried for each visible object", within=(50, 50_000))
     max_objects: int = setting(80, "Most visible objects in one frame", within=(1, 500))
 
 

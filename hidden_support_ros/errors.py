@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from json import JSONDecodeError
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -19,6 +20,8 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
         yield
     except ValidationError as error:
         raise InputError(f"{path}: {describe_invalid(error)}") from error
+    except JSONDecodeError as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
     except expected as error:

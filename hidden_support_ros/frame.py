@@ -12,7 +12,7 @@ from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import axes_around, is_rigid, make_pose
 
 MAX_PIXELS = 4096 * 2160
-PLAUSIBLE_DEPTH = (0.05, 6.0)  # metres, for the median reading
+PLAUSIBLE_DEPTH = (0.2, 6.0)  # metres, for the median reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def checked_labels(labels: ArrayLike, shape: tuple[int, ...]) -> Ints:
 def checked_camera(K: ArrayLike, shape: tuple[int, ...]) -> Camera:
     matrix = _square_matrix(K, 3, "K")
     camera = Camera.from_matrix(matrix, shape[1], shape[0])
-    if not (np.isfinite(matrix).all() and camera.fx > 0 and camera.fy > 0):
+    if min(camera.fx, camera.fy) <= 0:
         raise InputError("K has no positive focal length; calibrate the camera")
     if not np.allclose(matrix[2], [0, 0, 1]):
         raise InputError("K must be row-major, with 0, 0, 1 as its last row")
@@ -115,6 +115,6 @@ def checked_pose(world_from_camera: ArrayLike) -> Floats:
 
 def _square_matrix(values: ArrayLike, side: int, name: str) -> Floats:
     try:
-        return np.array(values, dtype=np.float64).reshape(side, side)
+        return np.asarray_chkfinite(values, dtype=np.float64).reshape(side, side).copy()
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a {side}x{side} matrix of numbers") from error
+        raise InputError(f"{name} must be a {side}x{side} matrix of finite numbers") from error

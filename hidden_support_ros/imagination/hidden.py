@@ -65,7 +65,11 @@ def find_hidden(
         options.sort(key=lambda option: -option.merit)
         best = next((option for option in options if not _is_exposed(option.body, seen)), None)
         spent = blob.voxels
-        if best and (chance := _probability(peak, best.relief, best.unsupported)) >= config.min_probability:
+        if (
+            best
+            and (chance := _probability(peak, best.relief, best.unsupported))
+            >= config.min_probability
+        ):
             found.append(Finding("hidden", best.body, chance))
             balance = Balance.of([*balance.bodies, best.body])
             spent = best.voxels > 0

@@ -80,7 +80,9 @@ def _refine(
                 weight = stage.conflict_cost * area
                 add_conflicts(system, field, sphere, pose, around, stage.samples, weight)
             if stage.fall:
-                _add_gravity(system, sphere, pose, sight, stage.fall * (1 - step / stage.steps), area)
+                _add_gravity(
+                    system, sphere, pose, sight, stage.fall * (1 - step / stage.steps), area
+                )
             if not take_step(system, pose) and reach < 1.01 * stage.last_reach:
                 break
         explained[index] = add_points(
