@@ -10,6 +10,7 @@ MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
 
 EVALUATE = ["matplotlib", "mujoco", "open3d"]
 TRAIN = ["tensorboard"]
+CLUSTER = ["ray"]
 CHECK = [
     "build",
     "hypothesis",
@@ -62,7 +63,8 @@ setup(
     extras_require={
         "evaluate": EVALUATE,
         "train": TRAIN,
-        "dev": EVALUATE + TRAIN + CHECK,
+        "cluster": CLUSTER,
+        "dev": EVALUATE + TRAIN + CLUSTER + CHECK,
         "test": ["hypothesis", "pytest"],  # colcon test picks pytest by this
     },
 )
