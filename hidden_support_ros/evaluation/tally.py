@@ -150,7 +150,7 @@ class Comparison:
     def _image(self, bodies: list[Body], background: Floats | None) -> tuple[Floats, Ints]:
         meshes = [(model.mesh, pose) for model, pose in bodies]
         depth, instances = render(self.frame.camera, meshes, background)
-        classes = [self.library.names.index(body.model.name) for body in bodies]
+        classes = [self.library.index(body.model) for body in bodies]
         return depth, np.array([*classes, NOTHING], np.int16)[instances]
 
     def _exposed(self, body: Body) -> bool:

@@ -64,16 +64,15 @@ def find_hidden(
         ]
         options.sort(key=lambda option: -option.merit)
         best = next((option for option in options if not _is_exposed(option.body, seen)), None)
-        spent = blob.voxels
-        if (
-            best
-            and (chance := _probability(peak, best.relief, best.unsupported))
-            >= config.min_probability
-        ):
-            found.append(Finding("hidden", best.body, chance))
-            balance = Balance.of([*balance.bodies, best.body])
-            spent = best.voxels > 0
+        spent = best.voxels > 0 if best else blob.voxels
+        spent[seed] = True
         density = density * ~ndimage.maximum_filter(spent, 3)
+        if best is None:
+            continue
+        probability = _probability(peak, best.relief, best.unsupported)
+        if probability >= config.min_probability:
+            found.append(Finding("hidden", best.body, probability))
+            balance = Balance.of([*balance.bodies, best.body])
     return found
 
 

@@ -53,9 +53,9 @@ PRESETS: dict[Preset, dict[Model, dict[str, Any]]] = {
             "width": 24,
             "learning_rate": 1e-3,
         },
-        "regression": {"cropped_steps": 38_000, "supervised_steps": 4000},
-        "wgan": {"adversarial_steps": 500},
-        "paper": {"adversarial_steps": 500},
+        "regression": {"cropped_steps": 17_000, "supervised_steps": 1800},
+        "wgan": {"adversarial_steps": 750},
+        "paper": {"adversarial_steps": 600},
         "full": {
             "cropped_steps": 20_000,
             "supervised_steps": 1500,
