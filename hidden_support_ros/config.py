@@ -80,7 +80,7 @@ class FitConfig(Group):
 class GeneratorConfig(Group):
     weights: str = setting("", "A weights file to use instead of the shipped one")
     stability: float = setting(
-        1.0, "The stability asked of the generator", "standard deviations", (-5.0, 5.0)
+        0.8, "The stability asked of the generator", "standard deviations", (-5.0, 5.0)
     )
     samples: int = setting(1, "Latent vectors whose outputs are averaged", within=(1, 64))
 

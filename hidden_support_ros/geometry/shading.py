@@ -13,7 +13,7 @@ _AMBIENT = 0.45
 def shade(camera: Camera, depth: Floats, albedo: Floats) -> Bytes:
     """`albedo` is RGB from 0 to 1, per pixel or for all. Pixels with no depth stay unshaded."""
     valid = np.isfinite(depth) & (depth > 0)
-    rows, columns = np.indices(depth.shape, sparse=True)
+    rows, columns = np.arange(camera.height)[:, None], np.arange(camera.width)
     points = camera.back_project(rows, columns, np.where(valid, depth, 100.0))
     normals = unit(np.cross(np.gradient(points, axis=0), np.gradient(points, axis=1)) + 1e-20)
     light = _AMBIENT + (1 - _AMBIENT) * (normals @ _TOWARDS_LIGHT).clip(min=0)

@@ -10,7 +10,7 @@ from hidden_support_ros.simulation.stacking import lift_to_clear
 from hidden_support_ros.simulation.views import View, take_view
 
 _CAMERA = Camera(615.0, 615.0, 319.5, 239.5, 640, 480)
-_EYE, _TARGET = np.array([0.0, -0.42, 0.66]), np.array([0.0, 0.02, 0.04])
+_EYE, _TARGET = np.array([0.0, -0.42, 0.66]), np.array([0.0, 0.07, 0.04])
 
 # Each object is set down in turn: its class, which of its axes points up, and where.
 _LAYOUT = (

@@ -51,7 +51,7 @@ PRESETS: dict[Preset, dict[Model, dict[str, Any]]] = {
             "cropped_steps": 6000,
             "supervised_steps": 1500,
             "width": 24,
-            "learning_rate": 1e-3,
+            "learning_rate": 7e-4,
         },
         "regression": {"cropped_steps": 17_000, "supervised_steps": 1800},
         "wgan": {"adversarial_steps": 750},

@@ -30,10 +30,9 @@ from hidden_support_ros.training.shards import StoredScene, read_scenes
 from hidden_support_ros.training.task import Batch, Task, on_device, side_views, stack
 
 _CROP = (24, 24, 24)
-# These three apply outside the faithful preset.
+# These two apply outside the faithful preset.
 _PENALTY_EVERY = 16  # steps
 _LIPSCHITZ_BOUND = 8  # a logistic loss needs steeper scores; normalising removes the scale
-_WASSERSTEIN_WEIGHT = 0.01  # beside the logistic loss
 _VALIDATION_SCENES = 400
 _NORMALISING_SCENES = 2000
 
@@ -82,10 +81,11 @@ class ScorerTask(Task):
             high, low = critic(torch.cat([stable, unstable])).chunk(2)
             loss = distance = (low - high).mean()
             if not faithful:
-                # Equation 3 parts each pair, but leaves scores of different heaps incomparable.
+                # Equation 3 parts each pair, but leaves scores of different heaps incomparable,
+                # and runs away on the easy pairs unless it saturates.
                 level = -np.log(np.prod(stable.shape[2:]) / 8**3)  # what an untrained critic says
                 logistic = softplus(level - high).mean() + softplus(low - level).mean()
-                loss = logistic + _WASSERSTEIN_WEIGHT * distance
+                loss = logistic + softplus(low - high).mean()
             if faithful or step % _PENALTY_EVERY == 0:
                 slope = 1 if faithful else _LIPSCHITZ_BOUND
                 bounded = gradient_penalty(

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -52,11 +53,15 @@ def gallery(cases: Sequence[Case], contenders: Contenders) -> Figure:
     grid, library = contenders.card.grid, contenders.library
     for frame, truth in cases[:_COLUMNS]:
         seen = contenders.observe(frame)
-        states = partial_grid(seen, grid, np.arange(len(library), dtype=np.uint8) + FIRST_CLASS)
+        class_states = np.arange(len(library), dtype=np.uint8) + FIRST_CLASS
+        states = partial_grid(seen, grid, class_states)
+        # What is outside the image is unknown too, but would wall the heap in.
+        far_sighted = replace(seen, depth=np.full_like(seen.depth, 100))
+        occluded = (states == UNKNOWN) & (partial_grid(far_sighted, grid, class_states) != UNKNOWN)
         surfaces = [(states == FIRST_CLASS + i, model.color) for i, model in enumerate(library)]
         pictures: dict[str, Bytes] = {
             "truth": _draw(_by_class(contenders.true_occupancy(seen, truth), contenders), grid),
-            "seen; gold is not": _draw([*surfaces, (states == UNKNOWN, _GOLD)], grid),
+            "input; gold is occluded": _draw([*surfaces, (occluded, _GOLD)], grid),
             **{
                 method: _imagined(
                     contenders.imaginers[method], seen, contenders, contenders.config.seed
@@ -71,7 +76,7 @@ def gallery(cases: Sequence[Case], contenders: Contenders) -> Figure:
             body = Body(library[item.class_name], item.world_from_object)
             color = _ORANGE if item.kind == "hidden" else body.model.color
             layers.append((voxels_of([body], grid).occupancy[0] >= 0.5, color))
-        for name, picture in (pictures | {"full; orange is hidden": _draw(layers, grid)}).items():
+        for name, picture in (pictures | {"full; hidden in orange": _draw(layers, grid)}).items():
             rows.setdefault(name, []).append(picture)
     return _sheet(rows)
 
@@ -107,5 +112,5 @@ def _sheet(rows: Mapping[str, Sequence[Bytes]]) -> Figure:
         figure.subplots(len(rows), squeeze=False), rows.items(), strict=True
     ):
         axes.imshow(np.hstack(pictures))
-        axes.set(ylabel=name, xticks=[], yticks=[], frame_on=False)
+        axes.set(ylabel=name.replace("; ", ";\n"), xticks=[], yticks=[], frame_on=False)
     return figure
