@@ -24,7 +24,7 @@ from hidden_support_ros.perception.observation import Observation
 
 _MAX_PEAKS = 6
 # A logistic regression on validation heaps; docs/design.md has the method.
-_LOG_ODDS = {"constant": 1.16, "log_peak": 1.88, "relief": 1.3, "unsupported": -1.9}
+_LOG_ODDS = {"constant": 2.27, "log_peak": 1.70, "relief": 1.49, "unsupported": -1.57}
 
 
 class _Option(NamedTuple):
