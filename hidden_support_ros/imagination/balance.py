@@ -1,7 +1,7 @@
 """How well each object of a scene is supported, and what one more object would change."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,12 @@ class Balance:
     def of(cls, bodies: Sequence[Body]) -> "Balance":
         contacts = find_contacts(bodies)
         return cls(bodies, contacts, imbalances(bodies, contacts))
+
+    def excusing(self, indices: Collection[int]) -> "Balance":
+        """The same scene, with these objects taken as supported."""
+        shares = self.imbalances.copy()
+        shares[list(indices)] = 0
+        return replace(self, imbalances=shares)
 
     @property
     def need(self) -> float:

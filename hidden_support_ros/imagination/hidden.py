@@ -15,6 +15,7 @@ from hidden_support_ros.geometry.render import HIDDEN_SHARE, render
 from hidden_support_ros.geometry.voxels import Grid
 from hidden_support_ros.imagination.balance import Balance
 from hidden_support_ros.imagination.candidates import candidates
+from hidden_support_ros.imagination.strangers import resting_on_strangers
 from hidden_support_ros.networks.card import Card
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, ObjectModel, voxels_of
@@ -23,6 +24,7 @@ from hidden_support_ros.perception.conflicts import Surroundings
 from hidden_support_ros.perception.observation import Observation
 
 _MAX_PEAKS = 6
+_MIN_RELIEF = 0.05  # an object that holds nothing up is not needed, and so not reported
 # A logistic regression on validation heaps; docs/design.md has the method.
 _LOG_ODDS = {"constant": 2.27, "log_peak": 1.70, "relief": 1.49, "unsupported": -1.57}
 
@@ -47,10 +49,14 @@ def find_hidden(
     """Take the highest peak, fit the best object to it, remove what that explains, and repeat."""
     grid, camera_from_table = card.grid, invert(seen.table_from_camera)
     density = occupancy.sum(axis=0)
-    found = []
+    excused = resting_on_strangers(balance.bodies, seen)
+    balance, found = balance.excusing(excused), []
     for _ in range(_MAX_PEAKS):
         seed, peak = density_peak(density)
-        if _probability(peak, balance.need, 0) < config.min_probability:
+        if (
+            balance.need < _MIN_RELIEF
+            or _probability(peak, balance.need, 0) < config.min_probability
+        ):
             break
         level = min(peak / 2, density[seed])
         blob = blob_around(seed, density, level, grid, camera_from_table, rng)
@@ -67,12 +73,12 @@ def find_hidden(
         spent = best.voxels > 0 if best else blob.voxels
         spent[seed] = True
         density = density * ~ndimage.maximum_filter(spent, 3)
-        if best is None:
+        if best is None or best.relief < _MIN_RELIEF:
             continue
         probability = _probability(peak, best.relief, best.unsupported)
         if probability >= config.min_probability:
             found.append(Finding("hidden", best.body, probability))
-            balance = Balance.of([*balance.bodies, best.body])
+            balance = Balance.of([*balance.bodies, best.body]).excusing(excused)
     return found
 
 

@@ -76,7 +76,7 @@ class _Fitter:
             patch, model = patches.pop(index), self.library[self.library.names[index]]
             if self.open.area(patch) <= self._noise_area():
                 continue
-            if not self._is_new(patch, fits):
+            if not self._is_new(patch, fits) or self._is_scrap(patch, model, fits):
                 specks += 1
                 self.open.remove(index, patch)
             elif (fit := self._fit(model, patch, fits)).is_plausible:
@@ -161,6 +161,14 @@ class _Fitter:
     def _noise_area(self) -> float:
         """The largest patch that noise alone is likely to make: none at all in a clean image."""
         return 40 * max(self.seen.noise - 0.0005, 0) ** 2
+
+    def _is_scrap(self, patch: Ints, model: ObjectModel, fits: Sequence[_Fit]) -> bool:
+        """A few pixels near a fit of their class are that fit's error, and no further object."""
+        return self.open.area(patch) < _SPECK and any(
+            np.linalg.norm(fit.body.centre - self.open.points[patch[0]]) < 2 * model.radius
+            for fit in fits
+            if fit.body.model is model
+        )
 
     def _is_new(self, patch: Ints, fits: Sequence[_Fit]) -> bool:
         """False for a patch that is only a wrong label on the table or on a fitted object."""

@@ -45,6 +45,17 @@ def test_nothing_is_imagined_where_nothing_is_needed(pipeline, demo):
     assert pipeline.imagine(view.frame).hidden == ()
 
 
+def test_an_unlabelled_support_is_no_reason_to_imagine_one(pipeline):
+    block, box = pipeline.library["003_cracker_box"], pipeline.library["008_pudding_box"]
+    below = Body(block, block.resting_poses[0])
+    above = Body(box, make_pose(translation=[0, 0, 2 * below.centre[2]]) @ box.resting_poses[0])
+    frame = photograph([below, above], pipeline.library).frame
+    names = {i: name for i, name in frame.label_names.items() if name != block.name}
+    eager = Pipeline(Config.from_flat({"hidden.min_probability": 0.05}))
+    scene = eager.imagine(replace(frame, label_names=names))
+    assert [item.class_name for item in scene.objects] == [box.name]
+
+
 def test_no_guess_stands_in_space_seen_empty(library, heaps, demo):
     eager = Pipeline(Config.from_flat({"hidden.min_probability": 0.05}))
     rng = np.random.default_rng(0)
