@@ -67,7 +67,7 @@ def test_a_missing_extra_is_named(monkeypatch, capsys):
     monkeypatch.delattr(evaluation, "mujoco_world", raising=False)
     assert main([*RESCORE.split(), "--judge", "mujoco"]) == 2
     [line] = capsys.readouterr().err.splitlines()
-    assert "hidden_support_ros[evaluate]" in line
+    assert "pip install '.[evaluate]'" in line
 
 
 def test_simulated_frames_are_answered_by_the_pipeline(tmp_path):
