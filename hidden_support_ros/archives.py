@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def open_archive(path: Path, version: int) -> Iterator[Mapping[str, Any]]:
     """The arrays of a file. Whatever is wrong with it becomes an `InputError`."""
     broken = (KeyError, EOFError, zipfile.BadZipFile, zlib.error)
     with reading(path, *broken), path.open("rb") as file:
-        arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
+        arrays = np.lib.npyio.NpzFile(cast(Any, file), allow_pickle=False)
         if arrays["format"] != version:
             raise InputError(f"has format {arrays['format']}; this release reads {version}")
         yield arrays

@@ -66,7 +66,7 @@ def tangents(x: float, y: float, z: float) -> tuple[Point, Point]:
 def point_at(rows: Floats, index: int, first: int) -> Point:
     """Three numbers of a row, in double precision."""
     x, y, z = rows[index, first], rows[index, first + 1], rows[index, first + 2]
-    return np.float64(x), np.float64(y), np.float64(z)
+    return 1.0 * x, 1.0 * y, 1.0 * z  # in a kernel, float() would keep single precision
 
 
 @inline_kernel
