@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
 SLOPE = 0.2  # of every leaky rectifier
-STRIDE = 8  # a grid's sides must be multiples of this
 
 
 class UNet(nn.Module):
@@ -13,6 +12,7 @@ class UNet(nn.Module):
 
     The first and last layers trade 2x2x2 voxels for channels, so that no other layer runs at the
     full resolution. That is what makes it trainable on a CPU.
+    A grid's sides must be multiples of 8.
     """
 
     def __init__(self, inputs: int, context: int, classes: int, width: int) -> None:

@@ -11,7 +11,6 @@ from hidden_support_ros.evaluation.truth import Truth
 from hidden_support_ros.findings import Finding, compose_scene
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.imagination.balance import Balance
-from hidden_support_ros.imagination.imaginer import Imaginer
 from hidden_support_ros.networks.card import Model
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.perception.observation import Observation, observe
@@ -32,12 +31,13 @@ class Contenders:
         if config.generator.weights:
             raise InputError("--report compares the shipped weights; leave out generator.weights")
         self.config, self.library = config, Library.load(config.library)
-        self.imaginers = {method: Imaginer(method, config, self.library) for method in METHODS}
+        pipelines = {m: Pipeline(config.model_copy(update={"method": m})) for m in METHODS}
+        self.imaginers = {m: own.imaginer for m, own in pipelines.items() if own.imaginer}
         self.card = self.imaginers["paper"].card
         self.answerers: dict[str, Callable[[Frame, Truth], Scene]] = {
             PARSED_TRUTH: self._parsed_truth,
             VISIBLE_TRUTH: self._visible_truth,
-            **{method: self._blind(method) for method in METHODS},
+            **{method: self._blind(pipeline) for method, pipeline in pipelines.items()},
         }
 
     def rng(self) -> np.random.Generator:
@@ -59,8 +59,7 @@ class Contenders:
         balance = Balance.of([finding.body for finding in visible])
         return self.imaginers["full"].occupancy(seen, balance, self.rng())
 
-    def _blind(self, method: Model) -> Callable[[Frame, Truth], Scene]:
-        pipeline = Pipeline(self.config.model_copy(update={"method": method}))
+    def _blind(self, pipeline: Pipeline) -> Callable[[Frame, Truth], Scene]:
         return lambda frame, _: pipeline.imagine(frame)
 
     def _parsed_truth(self, frame: Frame, truth: Truth) -> Scene:
