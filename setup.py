@@ -36,7 +36,9 @@ setup(
     license=" AND ".join(entry.text for entry in MANIFEST.findall("license")),
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["models/*.safetensors", "models/objects/*.npz", "models/**/*.md"]},
+    package_data={
+        NAME: ["models/*.safetensors", "models/*.json", "models/objects/*.npz", "models/**/*.md"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

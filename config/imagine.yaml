@@ -6,6 +6,7 @@
     world_frame: world
     max_rate: 5.0
     request_timeout: 10.0
+    memory: true
     camera:
       frame: ""
       rectified: false
@@ -19,4 +20,5 @@
       updates: on_request
       id_prefix: hidden_support/
       tolerance: 0.01
+      min_probability: 0.25
       timeout: 5.0

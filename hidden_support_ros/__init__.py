@@ -4,7 +4,17 @@ from hidden_support_ros.config import Config
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.frame_folder import read_frame
-from hidden_support_ros.scene import Scene, SceneObject
+from hidden_support_ros.scene import Alternative, Occupancy, Scene, SceneObject, Support
 
 __version__ = "0.1.0"
-__all__ = ["Config", "Frame", "InputError", "Scene", "SceneObject", "read_frame"]
+__all__ = [
+    "Alternative",
+    "Config",
+    "Frame",
+    "InputError",
+    "Occupancy",
+    "Scene",
+    "SceneObject",
+    "Support",
+    "read_frame",
+]

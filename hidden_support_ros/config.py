@@ -87,7 +87,15 @@ class GeneratorConfig(Group):
 
 class HiddenConfig(Group):
     min_probability: float = setting(
-        0.5, "Hidden objects less likely than this are left out", within=(0.05, 1.0)
+        0.05, "Hidden objects less likely than this are left out", within=(0.0, 1.0)
+    )
+    calibration: str = setting("", "A calibration file to use instead of the shipped one")
+
+
+class SearchConfig(Group):
+    rounds: int = setting(10, "Most changes tried on a heap that does not stand", within=(0, 200))
+    deadline: float = setting(
+        0.0, "No round of the search begins later than this; 0 is no limit", "s", (0.0, 600.0)
     )
 
 
@@ -102,6 +110,7 @@ class Config(Group):
     device: str = setting("auto", "auto, cpu, cuda or cuda:N; auto takes CUDA when present")
     fit: FitConfig = FitConfig()
     generator: GeneratorConfig = GeneratorConfig()
+    search: SearchConfig = SearchConfig()
     hidden: HiddenConfig = HiddenConfig()
 
 

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,23 +20,48 @@ class Finding(NamedTuple):
     kind: Literal["visible", "hidden"]
     body: Body  # in the table's frame
     probability: float
+    classes: Mapping[str, float] = MappingProxyType({})
+    unexplained: bool = False
+    id: str = ""  # if it has one from an earlier frame
+
+    def named(self, object_id: str) -> SceneObject:
+        model, pose = self.body
+        return SceneObject(
+            object_id, self.kind, model.name, pose, self.probability, self.classes, self.unexplained
+        )
+
+
+class Names:
+    """Gives each id only once."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+
+    def new(self, finding: Finding) -> str:
+        stem = (
+            "hidden" if finding.kind == "hidden" else re.sub(r"^\d+_", "", finding.body.model.name)
+        )
+        self._counts[stem] += 1
+        return f"{stem}_{self._counts[stem]}"
+
+
+def scene_on_table(findings: Sequence[Finding], table_from_camera: Floats, names: Names) -> Scene:
+    objects = tuple(finding.named(finding.id or names.new(finding)) for finding in findings)
+    return Scene(table_from_camera, objects, world_from_table=np.eye(4))
+
+
+def in_world(scene: Scene, frame: Frame) -> Scene:
+    """The scene in the frame's own world, if it has one."""
+    if frame.world_from_camera is None:
+        return scene
+    moved = scene.moved(frame.world_from_camera @ invert(scene.world_from_camera))
+    return replace(moved, world_from_camera=frame.world_from_camera)
 
 
 def compose_scene(findings: Sequence[Finding], frame: Frame, table_from_camera: Floats) -> Scene:
-    counts: Counter[str] = Counter()
-    objects = []
-    for kind, (model, pose), probability in findings:
-        stem = "hidden" if kind == "hidden" else re.sub(r"^\d+_", "", model.name)
-        counts[stem] += 1
-        objects.append(SceneObject(f"{stem}_{counts[stem]}", kind, model.name, pose, probability))
-    scene = Scene(table_from_camera, tuple(objects), world_from_table=np.eye(4))
-    if frame.world_from_camera is None:
-        return scene
-    moved = scene.moved(frame.world_from_camera @ invert(table_from_camera))
-    return replace(moved, world_from_camera=frame.world_from_camera)
+    return in_world(scene_on_table(findings, table_from_camera, Names()), frame)
 
 
 def empty_scene(frame: Frame) -> Scene:
     """With no heap there is no table to find, so without a given pose the world is the camera's."""
-    given = frame.world_from_camera
-    return Scene(np.eye(4) if given is None else given, ())
+    return in_world(Scene(np.eye(4), ()), frame)

@@ -6,68 +6,89 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hidden_support_ros.config import Config
-from hidden_support_ros.findings import Finding, compose_scene, empty_scene
+from hidden_support_ros.findings import Finding, Names, empty_scene, in_world, scene_on_table
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.imagination.balance import Balance
-from hidden_support_ros.imagination.hidden import find_hidden
+from hidden_support_ros.memory import Memory, expected, identify, is_unchanged, unrefuted
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.perception.observation import Observation, observe
 from hidden_support_ros.perception.parse import parse_voxels
 from hidden_support_ros.perception.visible import fit_visible
+from hidden_support_ros.planning.picks import plan
 from hidden_support_ros.scene import Scene
 from hidden_support_ros.simulation.still_life import arrange, photograph
 from hidden_support_ros.timing import Stopwatch
 
 if TYPE_CHECKING:
+    from hidden_support_ros.imagination.explainer import Explainer, Parts
     from hidden_support_ros.imagination.imaginer import Imaginer
 
 
 class Pipeline:
     """Loads the objects and weights once, then answers frames. It keeps nothing between them."""
 
-    def __init__(self, config: Config | None = None) -> None:
+    def __init__(self, config: Config | None = None, parts: "Parts | None" = None) -> None:
         self.config = config or Config()
         self.library = Library.load(self.config.library)
         self.imaginer: Imaginer | None = None
+        self.explainer: Explainer | None = None
         if self.config.method != "visible":
-            from hidden_support_ros.imagination import imaginer  # PyTorch is slow to import
+            from hidden_support_ros.imagination import explainer, imaginer  # slow to import
 
             self.imaginer = imaginer.Imaginer(self.config.method, self.config, self.library)
+            if self.config.method == "full":
+                self.explainer = explainer.Explainer(
+                    self.imaginer, self.config, self.library, parts or explainer.Parts()
+                )
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, so that the first frame is as quick as the rest."""
         self.imagine(photograph(arrange(self.library), self.library).frame)
 
-    def imagine(self, frame: Frame) -> Scene:
-        """Raises `InputError` if the frame cannot be answered."""
-        watch, rng = Stopwatch(), np.random.default_rng(self.config.seed)
-        seen = observe(frame, self.library, rng)
+    def imagine(self, frame: Frame, memory: Memory | None = None) -> Scene:
+        """Raises `InputError` if the frame cannot be answered. A `memory` is read and updated."""
+        watch, rng, memory = (
+            Stopwatch(),
+            np.random.default_rng(self.config.seed),
+            memory or Memory(),
+        )
+        seen = observe(frame, self.library, rng) or memory.observe(frame, self.library)
         watch.lap("table")
         if seen is None:
             scene = empty_scene(frame)
+        elif self.imaginer and not self.explainer:  # the paper's way: voxels, then a parse
+            occupancy = self.imaginer.occupancy(seen, None, rng)
+            watch.lap("generator")
+            parsed = parse_voxels(occupancy, self.imaginer.card, seen, self.library, rng)
+            watch.lap("parse")
+            scene = in_world(scene_on_table(parsed, seen.table_from_camera, Names()), frame)
         else:
-            scene = compose_scene(self._find(seen, rng, watch), frame, seen.table_from_camera)
+            scene = in_world(self._fit(seen, memory.recall(frame), memory.names, rng, watch), frame)
+            memory.keep(scene, frame, seen)
         return replace(scene, timing_ms=watch.milliseconds())
 
-    def _find(self, seen: Observation, rng: np.random.Generator, watch: Stopwatch) -> list[Finding]:
-        imaginer = self.imaginer
-        if imaginer and not imaginer.card.takes_fits:  # the paper's way: voxels, then a parse
-            occupancy = imaginer.occupancy(seen, None, rng)
-            watch.lap("generator")
-            parsed = parse_voxels(occupancy, imaginer.card, seen, self.library, rng)
-            watch.lap("parse")
-            return parsed
-
-        visible = fit_visible(seen, self.library, self.config.fit, rng)
+    def _fit(
+        self,
+        seen: Observation,
+        past: Scene | None,
+        names: Names,
+        rng: np.random.Generator,
+        watch: Stopwatch,
+    ) -> Scene:
+        known = expected(past, seen, self.library)
+        fits = identify(fit_visible(seen, self.library, self.config.fit, rng, known), known, seen)
+        hidden = unrefuted(known, fits, seen, self.library) if self.explainer else []
         watch.lap("visible")
-        if imaginer is None:
-            return visible
-        balance = Balance.of([finding.body for finding in visible])
-        watch.lap("statics")
-        occupancy = imaginer.occupancy(seen, balance, rng)
-        watch.lap("generator")
-        hidden = find_hidden(
-            occupancy, imaginer.card, balance, seen, self.library, self.config.hidden, rng
-        )
-        watch.lap("parse")
-        return visible + hidden
+        if past and is_unchanged(known, fits, hidden):
+            return past
+        if not (self.explainer and fits):
+            visible = [Finding("visible", fit.body, fit.probability, id=fit.id) for fit in fits]
+            return scene_on_table(visible + hidden, seen.table_from_camera, names)
+        belief = self.explainer.believe(seen, fits, hidden, rng, watch)
+        scene = self.explainer.describe(belief, seen, names)
+        watch.lap("probabilities")
+        pinned = [
+            item.id for item, free in zip(scene.objects, belief.best.free, strict=True) if not free
+        ]
+        scene = plan(scene, self.library, seen.noise, pinned)
+        watch.lap("picks")
+        return scene

@@ -1,16 +1,18 @@
 """The answer for one frame, and its `scene.json` form."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.errors import InputError
+from hidden_support_ros.geometry.poses import transform
 
 FORMAT = 1
+_DIGITS = 4  # of a probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,16 +22,62 @@ class SceneObject:
     class_name: str
     world_from_object: Floats  # the object's frame is its source mesh's own
     probability: float
+    classes: Mapping[str, float] = field(default_factory=dict)  # what a hidden one might be
+    unexplained: bool = False  # it lacks a support, and no object of the library would do
+    disturbs: float | None = None  # the probability that removing it moves another
+    would_move: Mapping[str, float] = field(default_factory=dict)  # the same for each, by id
+    picks_to_free: tuple[str, ...] | None = None  # ends with this one; None if none is safe
+
+    def moved(self, new_from_world: Floats) -> "SceneObject":
+        return replace(self, world_from_object=new_from_world @ self.world_from_object)
+
+
+class Alternative(NamedTuple):
+    """Another complete scene. An object that is also in the best one has the same id there."""
+
+    weight: float
+    objects: tuple[SceneObject, ...]
+
+    def unlike(self, best: "Scene") -> list[SceneObject]:
+        """Its objects that the best scene lacks, or has in another pose."""
+        poses = {item.id: item.world_from_object for item in best.objects}
+        return [
+            o for o in self.objects if not np.array_equal(poses.get(o.id, 0), o.world_from_object)
+        ]
+
+
+class Support(NamedTuple):
+    supporter: str
+    supported: str
+    probability: float
+
+
+class Occupancy(NamedTuple):
+    """The voxels that a hidden object may fill."""
+
+    world_from_grid: Floats
+    voxel: float
+    centres: Floats  # (n, 3) in the grid's frame
+    probabilities: Floats
+
+    @property
+    def positions(self) -> Floats:
+        """The centres in the world."""
+        return transform(self.world_from_grid, self.centres)
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """The one best complete scene, in a world whose z is up."""
+    """The one best complete scene, in a world whose z is up. Only `full` fills the last four."""
 
     world_from_camera: Floats
     objects: tuple[SceneObject, ...]
     world_from_table: Floats | None = None  # z = 0 is the table top; None if none was found
     timing_ms: Mapping[str, float] = field(default_factory=dict)
+    alternatives: tuple[Alternative, ...] = ()
+    hidden_occupancy: Occupancy | None = None
+    supports: tuple[Support, ...] = ()
+    pick_order: tuple[str, ...] = ()
 
     @property
     def visible(self) -> tuple[SceneObject, ...]:
@@ -39,37 +87,58 @@ class Scene:
     def hidden(self) -> tuple[SceneObject, ...]:
         return tuple(item for item in self.objects if item.kind == "hidden")
 
+    @property
+    def weight(self) -> float:
+        """What the alternatives leave to the best scene."""
+        return 1 - sum(alternative.weight for alternative in self.alternatives)
+
+    def __getitem__(self, object_id: str) -> SceneObject:
+        by_id = {item.id: item for item in self.objects}
+        if object_id not in by_id:
+            raise InputError(f"no object is called {object_id!r}; there are {', '.join(by_id)}")
+        return by_id[object_id]
+
     def moved(self, new_from_world: Floats) -> "Scene":
         """The same scene, expressed in another frame."""
-        table = self.world_from_table
-        return Scene(
-            new_from_world @ self.world_from_camera,
-            tuple(
-                replace(item, world_from_object=new_from_world @ item.world_from_object)
-                for item in self.objects
-            ),
-            None if table is None else new_from_world @ table,
-            self.timing_ms,
+
+        def all_moved(objects: Iterable[SceneObject]) -> tuple[SceneObject, ...]:
+            return tuple(item.moved(new_from_world) for item in objects)
+
+        table, grid = self.world_from_table, self.hidden_occupancy
+        return replace(
+            self,
+            world_from_camera=new_from_world @ self.world_from_camera,
+            objects=all_moved(self.objects),
+            world_from_table=None if table is None else new_from_world @ table,
+            alternatives=tuple(Alternative(w, all_moved(items)) for w, items in self.alternatives),
+            hidden_occupancy=grid and Occupancy(new_from_world @ grid.world_from_grid, *grid[1:]),
         )
 
     def to_json(self) -> str:
         document: dict[str, Any] = {
             "format": FORMAT,
             "world_from_camera": self.world_from_camera.tolist(),
-            "objects": [
-                {
-                    "id": item.id,
-                    "kind": item.kind,
-                    "class": item.class_name,
-                    "world_from_object": item.world_from_object.round(7).tolist(),
-                    "probability": round(item.probability, 4),
-                }
-                for item in self.objects
+            "objects": [_entry(item) for item in self.objects],
+            "alternatives": [
+                {"weight": round(weight, _DIGITS), "objects": [_entry(item) for item in objects]}
+                for weight, objects in self.alternatives
             ],
+            "supports": [
+                link._asdict() | {"probability": round(link.probability, _DIGITS)}
+                for link in self.supports
+            ],
+            "pick_order": self.pick_order,
             "timing_ms": {stage: round(ms, 2) for stage, ms in self.timing_ms.items()},
         }
         if self.world_from_table is not None:
             document["world_from_table"] = self.world_from_table.round(7).tolist()
+        if grid := self.hidden_occupancy:
+            document["hidden_occupancy"] = {
+                "world_from_grid": grid.world_from_grid.round(7).tolist(),
+                "voxel": grid.voxel,
+                "centres": grid.centres.round(5).tolist(),
+                "probabilities": grid.probabilities.round(2).tolist(),
+            }
         return json.dumps(document, allow_nan=False)
 
     @classmethod
@@ -77,20 +146,62 @@ class Scene:
         document = json.loads(text)
         if document["format"] != FORMAT:
             raise InputError(f"the scene has format {document['format']}; expected {FORMAT}")
-        objects = tuple(
-            SceneObject(
-                entry["id"],
-                entry["kind"],
-                entry["class"],
-                np.array(entry["world_from_object"], dtype=float),
-                entry["probability"],
-            )
-            for entry in document["objects"]
-        )
-        table = document.get("world_from_table")
+        table, grid = document.get("world_from_table"), document.get("hidden_occupancy")
         return cls(
             np.array(document["world_from_camera"], dtype=float),
-            objects,
+            tuple(map(_object, document["objects"])),
             None if table is None else np.array(table, dtype=float),
             document.get("timing_ms", {}),
+            tuple(
+                Alternative(entry["weight"], tuple(map(_object, entry["objects"])))
+                for entry in document.get("alternatives", ())
+            ),
+            grid
+            and Occupancy(
+                np.array(grid["world_from_grid"], float),
+                grid["voxel"],
+                np.array(grid["centres"], float).reshape(-1, 3),
+                np.array(grid["probabilities"], float),
+            ),
+            tuple(Support(**entry) for entry in document.get("supports", ())),
+            tuple(document.get("pick_order", ())),
         )
+
+
+def _entry(item: SceneObject) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "id": item.id,
+        "kind": item.kind,
+        "class": item.class_name,
+        "world_from_object": item.world_from_object.round(7).tolist(),
+        "probability": round(item.probability, _DIGITS),
+    }
+    if item.classes:
+        entry["classes"] = _rounded(item.classes)
+    if item.unexplained:
+        entry["unexplained"] = True
+    if item.disturbs is not None:
+        entry["disturbs"] = round(item.disturbs, _DIGITS)
+        entry["would_move"] = _rounded(item.would_move)
+        entry["picks_to_free"] = item.picks_to_free
+    return entry
+
+
+def _object(entry: dict[str, Any]) -> SceneObject:
+    picks = entry.get("picks_to_free")
+    return SceneObject(
+        entry["id"],
+        entry["kind"],
+        entry["class"],
+        np.array(entry["world_from_object"], dtype=float),
+        entry["probability"],
+        entry.get("classes", {}),
+        entry.get("unexplained", False),
+        entry.get("disturbs"),
+        entry.get("would_move", {}),
+        None if picks is None else tuple(picks),
+    )
+
+
+def _rounded(probabilities: Mapping[str, float]) -> dict[str, float]:
+    return {name: round(value, _DIGITS) for name, value in probabilities.items()}

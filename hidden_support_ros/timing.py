@@ -5,7 +5,7 @@ import time
 
 class Stopwatch:
     def __init__(self) -> None:
-        self._start = self._last = time.perf_counter()
+        self.start = self._last = time.perf_counter()
         self._stages: dict[str, float] = {}
 
     def lap(self, stage: str) -> None:
@@ -15,4 +15,4 @@ class Stopwatch:
         self._last = now
 
     def milliseconds(self) -> dict[str, float]:
-        return {"total": 1000 * (time.perf_counter() - self._start), **self._stages}
+        return {"total": 1000 * (time.perf_counter() - self.start), **self._stages}

@@ -41,6 +41,8 @@ CONSTANTS = {
     "PlanningSceneComponents": [
         "uint32 ROBOT_STATE_ATTACHED_OBJECTS=4",
         "uint32 WORLD_OBJECT_NAMES=8",
+        "uint32 WORLD_OBJECT_GEOMETRY=16",
+        "uint32 ALLOWED_COLLISION_MATRIX=128",
     ],
 }
 

@@ -21,6 +21,13 @@ def library():
 
 
 @pytest.fixture(scope="session")
+def pipeline():
+    from hidden_support_ros.pipeline import Pipeline
+
+    return Pipeline()
+
+
+@pytest.fixture(scope="session")
 def heaps(library):
     """A few simulated heaps of nine objects."""
     from hidden_support_ros.physics.world import World

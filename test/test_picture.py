@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hidden_support_ros import Scene, SceneObject
+from hidden_support_ros import Alternative, Occupancy, Scene, SceneObject
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import look_at, make_pose, random_rotations
 from hidden_support_ros.objects.library import Library
@@ -49,6 +49,22 @@ def test_an_empty_scene_leaves_the_image_alone_and_still_has_a_picture():
     frame, empty = view_of().in_color().frame, Scene(np.eye(4), ())
     assert np.array_equal(draw_overlay(frame, empty, LIBRARY), frame.color)
     assert not warm(draw_picture(frame, empty, LIBRARY)).any()
+
+
+def test_occupancy_and_alternatives_show_in_violet():
+    def violet(scene):
+        red, green, blue = np.moveaxis(
+            draw_picture(view_of().frame, scene, LIBRARY).astype(int), 2, 0
+        )
+        return ((blue - green > 30) & (red > green)).sum()
+
+    aside = CAN.moved(make_pose(translation=[0.06, 0.06, 0]))
+    grid = Occupancy(
+        np.eye(4), 0.0135, 0.0135 * np.indices((3, 3, 3)).reshape(3, -1).T + 0.05, np.ones(27)
+    )
+    plain = violet(SCENE)
+    assert violet(replace(SCENE, alternatives=(Alternative(0.3, (PLATE, aside)),))) > plain + 100
+    assert violet(replace(SCENE, hidden_occupancy=grid)) > plain + 100
 
 
 def test_the_cutaway_shows_the_hidden_object_whatever_the_frame_of_reference():

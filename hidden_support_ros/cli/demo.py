@@ -32,6 +32,8 @@ def run(arguments: argparse.Namespace) -> int:
     for item in scene.objects:
         centre = Body(pipeline.library[item.class_name], item.world_from_object).centre.round(3)
         print(f"{item.id:<20} {item.class_name:<20} probability {item.probability:.2f} at {centre}")
+    if scene.pick_order:
+        print("Pick order:", " ".join(scene.pick_order))
     for body, hidden in zip(view.bodies, view.hidden, strict=True):
         if hidden:
             print(f"Truly hidden: {body.model.name} at {body.centre.round(3)}")

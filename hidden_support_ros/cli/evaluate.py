@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ from hidden_support_ros.files import write_atomically
 if TYPE_CHECKING:
     from hidden_support_ros.evaluation.judges import Judge
     from hidden_support_ros.objects.library import Library
+    from hidden_support_ros.pipeline import Pipeline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +45,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=positive,
         metavar="MM",
         help="ADD-S limit of pose_recall (default: 5, or 10 for frames with no camera pose)",
+    )
+    parser.add_argument(
+        "--picks",
+        choices=["open", "closed"],
+        help="also clear each true heap by the pick order; closed looks again before each pick too",
     )
     parser.add_argument("--picture", action="store_true", help="draw each answer that is imagined")
     group = add_simulation_arguments(parser, count=100)
@@ -79,16 +86,21 @@ def run(arguments: argparse.Namespace) -> int:
 
     from hidden_support_ros.evaluation.folders import group_of
     from hidden_support_ros.evaluation.judges import open_judge
+    from hidden_support_ros.evaluation.picks import Clearing
     from hidden_support_ros.evaluation.report import FrameResult, Report
     from hidden_support_ros.evaluation.tally import Comparison, tolerance_for
     from hidden_support_ros.evaluation.truth import read_truth
     from hidden_support_ros.objects.library import Library
+    from hidden_support_ros.pipeline import Pipeline
 
     if sum(map(bool, [arguments.folders, arguments.simulate, arguments.report])) != 1:
         raise InputError("give either frame folders, --simulate KIND or --report")
     if arguments.noisy and not arguments.simulate:
         raise InputError("--noisy applies only to --simulate")
+    if arguments.picks and arguments.judge == "none":
+        raise InputError("--picks needs a judge")
     config = config_from(arguments)
+    pipeline = cache(partial(Pipeline, config))  # stored answers need none
     library = Library.load(config.library)
     with reading(arguments.out):
         arguments.out.mkdir(parents=True, exist_ok=True)
@@ -100,7 +112,7 @@ def run(arguments: argparse.Namespace) -> int:
     results = Report(_settings(arguments, config))
     with nullcontext() if arguments.judge == "none" else open_judge(arguments.judge) as judge:
         folders = _folders(arguments, config, library, judge)
-        answer = _answerer(arguments, config, library, folders)
+        answer = _answerer(arguments, pipeline, library, folders)
         for name, folder in tqdm(folders.items(), "evaluate", unit="frame", disable=None):
             try:
                 frame, truth = read_frame(folder), read_truth(folder)
@@ -111,7 +123,12 @@ def run(arguments: argparse.Namespace) -> int:
                 continue
             given = arguments.tolerance_mm
             tolerance = given / 1000 if given else tolerance_for(frame)
-            tally = Comparison(frame, truth, scene, library, tolerance).tally(judge)
+            comparison = Comparison(frame, truth, scene, library, tolerance)
+            tally = comparison.tally(judge)
+            if judge and arguments.picks:
+                clearing = Clearing(comparison, judge)
+                tally |= clearing.tally()
+                tally |= clearing.closed_loop(pipeline()) if arguments.picks == "closed" else {}
             results.frames[name] = FrameResult(group_of(folder), tolerance, tally)
     write_atomically(arguments.out / "measures.json", results.to_json().encode())
     print(results.to_text())
@@ -148,7 +165,10 @@ def _folders(
 
 
 def _answerer(
-    arguments: argparse.Namespace, config: Config, library: "Library", folders: dict[str, Path]
+    arguments: argparse.Namespace,
+    pipeline: "Callable[[], Pipeline]",
+    library: "Library",
+    folders: dict[str, Path],
 ) -> Callable[[str, Frame], Scene]:
     """From a frame and its name to its answer: read from a file, or imagined and kept."""
     from hidden_support_ros.evaluation.answers import read_answer
@@ -158,13 +178,11 @@ def _answerer(
             raise InputError(f"{arguments.answers}: not a folder")
         return lambda name, _: read_answer(arguments.answers / name, library)
 
-    from hidden_support_ros.pipeline import Pipeline
-
-    pipeline = Pipeline(config)
+    loaded = pipeline()
 
     def imagine(name: str, frame: Frame) -> Scene:
         with reading(folders[name]):
-            scene = pipeline.imagine(frame)
+            scene = loaded.imagine(frame)
         save_answer(arguments.out / "answers" / name, scene, frame, library, arguments.picture)
         return scene
 

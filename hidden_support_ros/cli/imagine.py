@@ -18,13 +18,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--picture", action="store_true", help="also draw the view and a cut-away in picture.png"
     )
+    parser.add_argument(
+        "--sequence", action="store_true", help="the frames are of one heap: remember between them"
+    )
+    parser.add_argument("--free", metavar="ID", help="print the safe picks that free this object")
     add_config_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from hidden_support_ros.memory import Memory
     from hidden_support_ros.pipeline import Pipeline
 
     pipeline = Pipeline(config_from(arguments))
+    if arguments.free and pipeline.config.method != "full":
+        raise InputError("--free needs --method full")
+    memory = Memory() if arguments.sequence else None
     sources: dict[str, Path] = {}
     status, warm = 0, False
     for folder in tqdm(arguments.frames, unit="frame", disable=None):
@@ -35,8 +43,12 @@ def run(arguments: argparse.Namespace) -> int:
                 pipeline.warm_up()  # or the first frame's timing would include compilation
                 warm = True
             with reading(folder):
-                scene = pipeline.imagine(frame)
+                scene = pipeline.imagine(frame, memory)
             save_answer(arguments.out / name, scene, frame, pipeline.library, arguments.picture)
+            if arguments.free:
+                with reading(folder):
+                    picks = scene[arguments.free].picks_to_free
+                tqdm.write(f"{name}: {' '.join(picks) if picks else 'no safe picks free it'}")
         except InputError as error:
             report(error)
             status = BAD_INPUT

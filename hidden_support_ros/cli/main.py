@@ -5,11 +5,20 @@ import sys
 from collections.abc import Sequence
 
 from hidden_support_ros import __version__
-from hidden_support_ros.cli import benchmark, dataset, demo, evaluate, imagine, objects, train
+from hidden_support_ros.cli import (
+    benchmark,
+    calibrate,
+    dataset,
+    demo,
+    evaluate,
+    imagine,
+    objects,
+    train,
+)
 from hidden_support_ros.cli.options import BAD_INPUT, report
 from hidden_support_ros.errors import InputError
 
-_COMMANDS = (imagine, demo, objects, evaluate, benchmark, dataset, train)
+_COMMANDS = (imagine, demo, objects, evaluate, benchmark, dataset, train, calibrate)
 _INTERRUPTED = 130
 
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
+
+import numpy as np
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.errors import needs_extra
@@ -11,19 +14,29 @@ from hidden_support_ros.objects.model import Body
 FRICTION = 0.8
 SECONDS = 1.0
 
-# From objects in the table's frame to the displacement of each one's centre, as a vector.
-Judge = Callable[[Sequence[Body]], Floats]
+
+@dataclass(frozen=True)
+class Judge:
+    let_go: Callable[[Sequence[Body]], list[Body]]  # where objects in the table's frame end up
+
+    def __call__(self, bodies: Sequence[Body]) -> Floats:
+        """The displacement of each centre, as a vector."""
+        return displacements(bodies, self.let_go(bodies))
+
+
+def displacements(before: Sequence[Body], after: Sequence[Body]) -> Floats:
+    return np.reshape([b.centre - a.centre for a, b in zip(before, after, strict=True)], (-1, 3))
 
 
 @contextmanager
 def open_judge(engine: str) -> Iterator[Judge]:
     """`engine` is mujoco or pybullet. Only the chosen one is imported."""
     if engine == "pybullet":
-        from hidden_support_ros.physics.world import World, displacements
+        from hidden_support_ros.physics.world import World
 
         with World(FRICTION) as world:
-            yield partial(displacements, world, seconds=SECONDS)
+            yield Judge(partial(world.let_go, seconds=SECONDS))
     else:
         with needs_extra("evaluate"):
             from hidden_support_ros.evaluation import mujoco_world
-        yield partial(mujoco_world.displacements, friction=FRICTION, seconds=SECONDS)
+        yield Judge(partial(mujoco_world.let_go, friction=FRICTION, seconds=SECONDS))

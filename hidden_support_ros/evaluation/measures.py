@@ -45,11 +45,15 @@ MEASURES: dict[str, Measure] = {
     "vertical_shift_mm": _ratio("vertical_shift_mm", "simulated_objects"),
     "holds": _ratio("holding_scenes", "simulated_scenes"),
     "support_recall": _ratio("supporters_found", "supporters"),
+    "support_recall_any_kind": _ratio("supporters_located", "supporters"),
     "hidden_precision": _ratio("real_hidden", "reported_hidden"),
     "calibration_gap": _calibration_gap,
     "brier_skill": _brier_skill,
     "false_alarm": _ratio("false_alarms", "plain_scenes"),
     "exposed": _ratio("exposed", "reported_hidden"),
+    "disturbs_accuracy": _ratio("disturbs_right", "disturbs_judged"),
+    "disturbing_vs_highest_first": _ratio("disturbing_picks", "disturbing_highest_first"),
+    "closed_loop_vs_highest_first": _ratio("disturbing_closed_loop", "closed_loop_highest_first"),
 }
 
 

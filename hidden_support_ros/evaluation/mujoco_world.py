@@ -7,8 +7,7 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hidden_support_ros.arrays import Floats
-from hidden_support_ros.geometry.poses import quaternion_of
+from hidden_support_ros.geometry.poses import make_pose, quaternion_of
 from hidden_support_ros.objects.model import Body, ObjectModel
 
 _TIME_STEP = 0.002
@@ -24,8 +23,8 @@ _WORLD = """
 """
 
 
-def displacements(bodies: Sequence[Body], friction: float, seconds: float) -> Floats:
-    """How far each object's centre moves, as a vector, when the scene is let go."""
+def let_go(bodies: Sequence[Body], friction: float, seconds: float) -> list[Body]:
+    """Where the objects end up."""
     classes = list(dict.fromkeys(body.model for body in bodies))
     world = mujoco.MjModel.from_xml_string(
         _WORLD.format(
@@ -38,7 +37,8 @@ def displacements(bodies: Sequence[Body], friction: float, seconds: float) -> Fl
     state = mujoco.MjData(world)
     mujoco.mj_step(world, state, nstep=round(seconds / _TIME_STEP))
     mujoco.mj_kinematics(world, state)
-    return np.array(state.xipos[1:]) - np.reshape([body.centre for body in bodies], (-1, 3))
+    poses = map(make_pose, state.xmat[1:].reshape(-1, 3, 3), state.xpos[1:])
+    return [Body(body.model, pose) for body, pose in zip(bodies, poses, strict=True)]
 
 
 def _meshes(model: ObjectModel, index: int) -> str:

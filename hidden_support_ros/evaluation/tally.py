@@ -17,6 +17,7 @@ from hidden_support_ros.evaluation.truth import TrueObject, Truth
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.geometry.render import NOTHING, plane_depth, render
+from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.scene import Scene
@@ -24,9 +25,9 @@ from hidden_support_ros.scene import Scene
 # Metres.
 CLEAN_TOLERANCE, NOISY_TOLERANCE = 0.005, 0.010
 GHOST_DISTANCE = 0.03
-HIDDEN_DISTANCE = 0.05
 HOLDING_DISTANCE = 0.02
 EXPOSED_PIXELS = 200  # at 640x480
+PROBABILITY_BINS = 5
 
 Tally = dict[str, float]
 
@@ -34,6 +35,17 @@ Tally = dict[str, float]
 def tolerance_for(frame: Frame) -> float:
     """Noisy and real frames are told apart from clean ones by giving no camera pose."""
     return NOISY_TOLERANCE if frame.world_from_camera is None else CLEAN_TOLERANCE
+
+
+def _by_probability(probabilities: Floats, real: Bools) -> Tally:
+    """The counts of a reliability diagram."""
+    bins = np.minimum(probabilities * PROBABILITY_BINS, PROBABILITY_BINS - 1).astype(int)
+    sums = {"guesses": np.ones(len(bins)), "probability": probabilities, "real": real}
+    return {
+        f"bin_{index}_{name}": values[bins == index].sum()
+        for index in set(bins.tolist())
+        for name, values in sums.items()
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +97,13 @@ class Comparison:
         ]
         real = matched(centre_distances(centres, unseen), HIDDEN_DISTANCE)
         found = matched(centre_distances(supporters, centres), HIDDEN_DISTANCE)
+        # A supporter that shows a few labelled pixels is reported as visible, as the format asks.
+        glimpsed = [
+            body.centre
+            for body, item in zip(self._reported, self.scene.objects, strict=True)
+            if item.kind == "visible" and self._is_hidden_in_truth(body)
+        ]
+        located = matched(centre_distances(supporters, centres + glimpsed), HIDDEN_DISTANCE)
         probabilities = np.array([item.probability for item in self.scene.hidden])
         return {
             "true_hidden": sum(item.hidden for item in self.truth.objects),
@@ -94,6 +113,8 @@ class Comparison:
             "squared_error": ((probabilities - real) ** 2).sum(),
             "supporters": len(supporters),
             "supporters_found": found.sum(),
+            "supporters_located": located.sum(),
+            **_by_probability(probabilities, real),
             "plain_scenes": not unseen,
             "false_alarms": not unseen and bool(imagined),
             "exposed": sum(self._exposed(body) for body in imagined),
@@ -138,6 +159,15 @@ class Comparison:
     @cached_property
     def _imagined(self) -> Bools:
         return np.array([item.kind == "hidden" for item in self.scene.objects], bool)
+
+    def _is_hidden_in_truth(self, body: Body) -> bool:
+        """Whether the nearest true object of its class is a hidden one."""
+        twins = [
+            (float(np.linalg.norm(true.centre - body.centre)), item.hidden)
+            for true, item in zip(self._true, self._known, strict=True)
+            if true.model is body.model
+        ]
+        return min(twins, default=(0, False))[1]
 
     def _body(self, item: TrueObject) -> Body:
         return Body(self.library[item.class_name], item.camera_from_object)

@@ -30,6 +30,15 @@ class Camera(NamedTuple):
         fx, fy, cx, cy = (value / stride for value in self[:4])
         return Camera(fx, fy, cx, cy, -(-self.width // stride), -(-self.height // stride))
 
+    def around(self, points: Floats) -> tuple["Camera", slice, slice]:
+        """The camera that took only the rows and columns where these points are."""
+        size = (self.width, self.height)
+        pixels = self.project(points) if points[:, 2].min() > 0 else np.array([(0, 0), size])
+        left, top = np.floor(pixels.min(axis=0)).clip(0, size).astype(int).tolist()
+        right, bottom = np.ceil(pixels.max(axis=0) + 1).clip(0, size).astype(int).tolist()
+        window = Camera(self.fx, self.fy, self.cx - left, self.cy - top, right - left, bottom - top)
+        return window, slice(top, bottom), slice(left, right)
+
     def back_project(self, rows: Ints, columns: Ints, depth: Floats) -> Floats:
         """The points, in the camera frame, seen at these pixels."""
         x, y = (columns - self.cx) / self.fx, (rows - self.cy) / self.fy

@@ -54,6 +54,11 @@ def apply_inverse(pose: Floats, x: float, y: float, z: float) -> Point:
 
 
 @inline_kernel
+def dot(a: Point, b: Point) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline_kernel
 def tangents(x: float, y: float, z: float) -> tuple[Point, Point]:
     """Two unit vectors that make a right-handed frame with a unit normal."""
     sign = 1.0 if z >= 0 else -1.0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hidden_support_ros.arrays import Floats, inline_kernel, kernel
-from hidden_support_ros.geometry.field import Field, Point, apply_inverse, probe
+from hidden_support_ros.geometry.field import Field, Point, apply_inverse, probe, tangents
 
 _ROTATION_SCALE = 0.05  # metres: the lever that makes turning and sliding comparable
 _DAMPING = 1e-3  # holds the pose still along directions that the points leave free
@@ -26,13 +26,13 @@ class Target(NamedTuple):
 
 
 @inline_kernel
-def add_constraint(system: Floats, point: Point, normal: Point, move: float, weight: float) -> None:
-    """Ask that the object's `point` move along `normal` by `move`, all in the object's frame.
+def add_constraint(system: Floats, point: Point, normal: Point, way: float, weight: float) -> None:
+    """Ask that the object's `point` move along `normal` by `way`, all in the object's frame.
 
     `system` is 6x7: the normal equations of a small turn and slide, and their right-hand side.
     """
     (x, y, z), (nx, ny, nz) = point, normal
-    row = (y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz, move)
+    row = (y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz, way)
     for i in range(6):
         scaled = weight * row[i]
         system[i, 0] += scaled * row[0]  # unrolled: indexing a tuple by a variable is slow
@@ -41,7 +41,23 @@ def add_constraint(system: Floats, point: Point, normal: Point, move: float, wei
         system[i, 3] += scaled * nx
         system[i, 4] += scaled * ny
         system[i, 5] += scaled * nz
-        system[i, 6] += scaled * move
+        system[i, 6] += scaled * way
+
+
+@inline_kernel
+def add_fall(
+    system: Floats, sphere: Floats, up: Point, fall: float, weight: float, lever: float
+) -> None:
+    """Ask that the centre drop by `fall`, and that the object not turn.
+
+    `sphere` is its centre and radius. A turn counts as the way that it moves `lever` radii.
+    """
+    centre = (sphere[0], sphere[1], sphere[2])
+    add_constraint(system, centre, up, -fall, weight)
+    for level in tangents(up[0], up[1], up[2]):
+        add_constraint(system, centre, level, 0.0, weight)
+    for axis in range(3):
+        system[axis, axis] += weight * (lever * sphere[3]) ** 2
 
 
 @inline_kernel
@@ -58,9 +74,16 @@ def take_step(system: Floats, pose: Floats) -> bool:
                     system[other, j] -= factor * system[i, j]
     for i in range(6):
         system[i, 6] /= system[i, i]
-    a, b, c = system[0, 6] / 2, system[1, 6] / 2, system[2, 6] / 2
-    tx, ty, tz = system[3, 6], system[4, 6], system[5, 6]
+    moved = move(pose, system[:, 6])
     system[:] = 0
+    return moved
+
+
+@inline_kernel
+def move(pose: Floats, motion: Floats) -> bool:
+    """Apply a small turn and slide in the object's frame. False if it was negligible."""
+    a, b, c = motion[0] / 2, motion[1] / 2, motion[2] / 2
+    tx, ty, tz = motion[3], motion[4], motion[5]
     half_turn = a * a + b * b + c * c
     for i in range(3):  # Cayley's rotation: exactly orthogonal, with no trigonometry
         x, y, z = pose[i, 0], pose[i, 1], pose[i, 2]

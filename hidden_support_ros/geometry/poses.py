@@ -34,8 +34,15 @@ def quaternion_of(pose: Floats) -> Floats:
 
 
 def about_z(angle: float) -> Floats:
-    cos, sin = np.cos(angle), np.sin(angle)
-    return make_pose([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    return np.asarray(yaws(np.array([angle]))[0])
+
+
+def yaws(angles: Floats) -> Floats:
+    """A turn about z for each angle."""
+    poses = np.tile(np.eye(4), (len(angles), 1, 1))
+    poses[:, 0, 0] = poses[:, 1, 1] = np.cos(angles)
+    poses[:, 1, 0], poses[:, 0, 1] = np.sin(angles), -np.sin(angles)
+    return poses
 
 
 def random_rotations(rng: np.random.Generator, count: int) -> Floats:

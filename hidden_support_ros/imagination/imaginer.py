@@ -1,5 +1,6 @@
 """A loaded generator, applied to observations."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +8,12 @@ import numpy as np
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.config import Config
 from hidden_support_ros.errors import InputError
-from hidden_support_ros.imagination.balance import Balance
 from hidden_support_ros.networks.card import LATENT_SIZE, Model
 from hidden_support_ros.networks.devices import choose_device
 from hidden_support_ros.networks.generator import Generator, states_of_classes
 from hidden_support_ros.networks.weights import shipped_weights
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.objects.model import voxels_of
+from hidden_support_ros.objects.model import Body, voxels_of
 from hidden_support_ros.perception.fit_channels import fit_channels
 from hidden_support_ros.perception.observation import Observation
 from hidden_support_ros.perception.partial_grid import partial_grid
@@ -21,7 +21,7 @@ from hidden_support_ros.perception.partial_grid import partial_grid
 
 class Imaginer:
     def __init__(self, model: Model, config: Config, library: Library) -> None:
-        self._config = config.generator
+        self._config, self._library = config.generator, library
         given = self._config.weights
         path = Path(given).expanduser() if given else shipped_weights(model)
         self._generator = Generator.load(path, model, choose_device(config.device))
@@ -31,13 +31,13 @@ class Imaginer:
         self._states = states_of_classes(self.card, library)
 
     def occupancy(
-        self, seen: Observation, visible: Balance | None, rng: np.random.Generator
+        self, seen: Observation, visible: Sequence[Body] | None, rng: np.random.Generator
     ) -> Floats:
         """As (class, x, y, z): of the hidden objects if given the visible ones, else of all."""
         grid = self.card.grid
         states = partial_grid(seen, grid, self._states)
-        fits = (
-            fit_channels(voxels_of(visible.bodies, grid), visible.imbalances) if visible else None
-        )
+        fits = None
+        if visible is not None:
+            fits = fit_channels(voxels_of(visible, grid), visible, self._library)
         latents = rng.standard_normal((self._config.samples, LATENT_SIZE))
         return self._generator.sample(states, fits, latents, self._config.stability)

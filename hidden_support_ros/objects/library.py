@@ -4,12 +4,24 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+
+from hidden_support_ros.arrays import Floats
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.field import Field, field_list
 from hidden_support_ros.objects.model import ObjectModel, load_model
 
 MODELS = Path(__file__).parents[1] / "models"
+
+
+class Shapes(NamedTuple):
+    """What kernels need of each class besides its field."""
+
+    outlines: Floats
+    spheres: Floats  # rows of a centre and a radius
+    masses: Floats
 
 
 class Library:
@@ -44,6 +56,14 @@ class Library:
     def fields(self) -> Sequence[Field]:
         """Every distance field, in the order of `names`, for kernels."""
         return field_list([model.field for model in self])
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(
+            np.array([model.outline for model in self]),
+            np.array([[*model.centre, model.radius] for model in self]),
+            np.array([model.mass for model in self]),
+        )
 
     def index(self, model: ObjectModel) -> int:
         return self.names.index(model.name)

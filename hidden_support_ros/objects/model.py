@@ -15,10 +15,12 @@ from hidden_support_ros.arrays import Floats
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.field import Field
 from hidden_support_ros.geometry.mesh import Mesh
-from hidden_support_ros.geometry.poses import transform
+from hidden_support_ros.geometry.poses import transform, unit
 from hidden_support_ros.geometry.voxels import Grid, Voxels, voxelise
 
 FORMAT = 1
+_OUTLINE = 512
+_DIRECTIONS = unit(np.random.default_rng(0).normal(size=(_OUTLINE, 3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +56,13 @@ class ObjectModel:
 
     @cached_property
     def outline(self) -> Floats:
-        """Points at which contacts are sought: corners and rims, and some on every face."""
-        return np.vstack([self.coarse_mesh.vertices, self.field.surface[:350, :3]]).astype(float)
+        """Points and normals at which contacts are sought: corners, rims, some on every face."""
+        vertices = np.concatenate(self.hulls)
+        farthest, shared = np.unique((_DIRECTIONS @ vertices.T).argmax(1), return_inverse=True)
+        normals = np.zeros((len(farthest), 3))
+        np.add.at(normals, shared, _DIRECTIONS)
+        corners = np.hstack([vertices[farthest], unit(normals)])
+        return np.vstack([corners, np.resize(self.field.surface, (_OUTLINE - len(corners), 6))])
 
     @property
     def color(self) -> tuple[float, float, float]:

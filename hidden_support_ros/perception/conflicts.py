@@ -35,6 +35,13 @@ class Sight(NamedTuple):
     depth: Floats
     table_from_camera: Floats
     tolerance: float  # metres of conflict with the depth that are put down to noise
+    margin: float  # metres by which a point is pushed past an outline
+
+    @classmethod
+    def of(cls, seen: Observation, hidden: bool = False) -> "Sight":
+        """A visible object may brush its outline, but a hidden one must keep behind all of them."""
+        margin = _FIRST_RING / 2 if hidden else 0.0
+        return cls(seen.camera, seen.empty_until, seen.table_from_camera, seen.tolerance, margin)
 
 
 class Placed(NamedTuple):
@@ -54,14 +61,15 @@ class Surroundings(NamedTuple):
     fields: Sequence[Field]  # of the whole library
 
     @classmethod
-    def of(cls, seen: Observation, library: Library, bodies: Sequence[Body] = ()) -> "Surroundings":
+    def of(
+        cls, seen: Observation, library: Library, bodies: Sequence[Body] = (), hidden: bool = False
+    ) -> "Surroundings":
         placed = Placed(
             np.array([library.index(body.model) for body in bodies], dtype=np.int64),
             np.reshape([body.pose for body in bodies], (-1, 4, 4)),
             np.reshape([body.sphere for body in bodies], (-1, 4)),
         )
-        sight = Sight(seen.camera, seen.empty_until, seen.table_from_camera, seen.tolerance)
-        return cls(sight, placed, library.fields)
+        return cls(Sight.of(seen, hidden), placed, library.fields)
 
 
 @kernel
@@ -81,7 +89,7 @@ def add_conflicts(
     sight, placed, fields = around
     samples = min(samples, len(field.surface))
     weight, slack = weight / samples, sight.tolerance / 2
-    conflict = _add_exposure(system, field, pose, sight, samples, slack, weight)
+    conflict = add_exposure(system, field, pose, sight, samples, slack, weight)
     x, y, z = apply(pose, sphere[0], sphere[1], sphere[2])
     for other in range(len(placed.classes)):
         ox, oy, oz = point_at(placed.spheres, other, 0)
@@ -95,7 +103,7 @@ def add_conflicts(
 
 
 @inline_kernel
-def _add_exposure(
+def add_exposure(
     system: Floats,
     field: Field,
     pose: Floats,
@@ -184,7 +192,7 @@ def _way_out_of_sight(
                 dx, dy = dx + across, dy + down
         length = np.sqrt(dx * dx + dy * dy)
         if length > 0.1:
-            return inner, dx / length, dy / length, 0.0
+            return inner + sight.margin, dx / length, dy / length, 0.0
         inner, ring = ring, ring * _RING_GROWTH
     length = np.sqrt(x * x + y * y + z * z)
     return backwards, x / length, y / length, z / length

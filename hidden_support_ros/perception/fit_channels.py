@@ -6,24 +6,22 @@ import numpy as np
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.geometry.voxels import Voxels
+from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.physics.statics import Contacts, imbalance
+from hidden_support_ros.physics.contacts import find_contacts
+from hidden_support_ros.physics.layout import Layout
+from hidden_support_ros.physics.statics import imbalances
 
 FIT_CHANNELS = 4
-GAPS = (0.003, 0.007)  # metres: a strict and a lenient idea of touching
+_GAPS = (0.003, 0.007)  # metres: a strict and a lenient idea of touching
 
 
-def imbalances(bodies: Sequence[Body], contacts: Sequence[Contacts]) -> Floats:
-    """A row per object and a column per gap."""
-    shares = [
-        [imbalance(body, own, gap) for gap in GAPS]
-        for body, own in zip(bodies, contacts, strict=True)
-    ]
-    return np.array(shares, np.float32).reshape(-1, len(GAPS))
-
-
-def fit_channels(voxels: Voxels, unbalanced: Floats) -> Floats:
+def fit_channels(voxels: Voxels, bodies: Sequence[Body], library: Library) -> Floats:
     """Channels last: the objects, where they touch, and how much support each lacks at each gap."""
+    layout = Layout.of(bodies, library)
+    contacts = find_contacts(layout, library)
+    lacking = np.zeros((len(bodies) + 1, len(_GAPS)), np.float32)
+    lacking[:-1] = np.sqrt([imbalances(layout, library, contacts, gap) for gap in _GAPS]).T
     nearest, second = voxels.occupancy
-    lacking = np.vstack([np.sqrt(unbalanced), np.zeros_like(GAPS, np.float32)])[voxels.owners[0]]
-    return np.concatenate([np.stack([nearest, second], -1), lacking * nearest[..., None]], -1)
+    own = lacking[voxels.owners[0]] * nearest[..., None]
+    return np.concatenate([np.stack([nearest, second], -1), own], -1)

@@ -5,10 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats, Ints, kernel
+from hidden_support_ros.arrays import Bools, Floats, Ints, kernel
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.geometry.camera import Camera, reading_at
+from hidden_support_ros.geometry.poses import invert, transform
+from hidden_support_ros.geometry.render import HIDDEN_SHARE, render
 from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
 from hidden_support_ros.perception.table import find_table
 
 NO_CLASS = -1
@@ -36,6 +39,19 @@ class Observation:
         object is in front of the background there, so it takes the background's depth beside it.
         """
         return _fill_background(self.depth, self.classes)
+
+    def shows_empty(self, points: Floats) -> Bools:
+        """Which points, in the table's frame, the camera saw past."""
+        points = transform(invert(self.table_from_camera), points)
+        return _seen_past(self.camera, self.empty_until, points, self.tolerance)
+
+    def would_show(self, body: Body, share: float = HIDDEN_SHARE) -> bool:
+        """Whether an object in the table's frame would be in front of this share of the image."""
+        model, pose = body.moved(invert(self.table_from_camera))
+        window, rows, columns = self.camera.around(transform(pose, model.mesh.vertices))
+        depth = render(window, [(model.mesh, pose)]).depth
+        shown = np.count_nonzero(depth < self.empty_until[rows, columns] - self.tolerance)
+        return bool(shown >= share * self.depth.size)
 
 
 def observe(frame: Frame, library: Library, rng: np.random.Generator) -> Observation | None:
@@ -68,6 +84,15 @@ def classes_of(frame: Frame, library: Library) -> Ints:
 
 def _points(frame: Frame, rows: Ints, columns: Ints) -> Floats:
     return frame.camera.back_project(rows, columns, frame.depth[rows, columns])
+
+
+@kernel
+def _seen_past(camera: Camera, depth: Floats, points: Floats, tolerance: float) -> Bools:
+    past = np.empty(len(points), np.bool_)
+    for index in range(len(points)):
+        x, y, z = points[index]
+        past[index] = z > 0 and reading_at(camera, depth, x / z, y / z) > z + tolerance
+    return past
 
 
 @kernel

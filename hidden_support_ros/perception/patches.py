@@ -46,6 +46,11 @@ class Unexplained:
         reach = distance + np.ptp(sample, axis=0).max()
         return pixels[np.einsum("ij,ij->i", offsets, offsets) < reach**2]
 
+    def on(self, class_index: int, body: Body, tolerance: float) -> Ints:
+        """The class's pixels that lie on a body."""
+        pixels = self.of_class.get(class_index, np.zeros(0, int))
+        return pixels[self.on_surface(pixels, body, tolerance)]
+
     def area(self, pixels: Ints) -> float:
         """In square metres, facing the camera."""
         return float(self._areas[pixels].sum())

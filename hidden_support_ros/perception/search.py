@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from hidden_support_ros.arrays import Floats, inline_kernel, kernel
+from hidden_support_ros.arrays import Floats, kernel
 from hidden_support_ros.geometry.field import Field, point_at, rotate_back, tangents
-from hidden_support_ros.geometry.icp import Target, add_constraint, add_points, narrowed, take_step
-from hidden_support_ros.objects.model import ObjectModel
+from hidden_support_ros.geometry.icp import Target, add_fall, add_points, narrowed, take_step
+from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.perception.conflicts import Placed, Sight, Surroundings, add_conflicts
 
 CONFLICT_COST = 0.5  # of a square metre in conflict, against one that is explained
 _PAIRED_SAMPLES = 2048
+_SPINS = 12
 
 
 class Stage(NamedTuple):
@@ -56,6 +59,15 @@ def paired_starts(
     return _pair(surface, anchors, rng.random((count, 2)))
 
 
+def spun_starts(body: Body) -> Floats:
+    """The pose, turned in steps about the object's own axes and its principal ones."""
+    model, pose = body
+    axes = np.vstack([np.eye(3), np.linalg.eigh(model.inertia)[1].T])
+    angles = np.linspace(0, 2 * np.pi, _SPINS, endpoint=False)[1:]
+    turns = Rotation.from_rotvec((angles[:, None, None] * axes).reshape(-1, 3)).as_matrix()
+    return pose @ np.array([make_pose(turn, model.centre - turn @ model.centre) for turn in turns])
+
+
 @kernel
 def _refine(
     field: Field,
@@ -80,9 +92,9 @@ def _refine(
                 weight = stage.conflict_cost * area
                 add_conflicts(system, field, sphere, pose, around, stage.samples, weight)
             if stage.fall:
-                _add_gravity(
-                    system, sphere, pose, sight, stage.fall * (1 - step / stage.steps), area
-                )
+                x, y, z = point_at(sight.table_from_camera, 2, 0)
+                fall = stage.fall * (1 - step / stage.steps)
+                add_fall(system, sphere, rotate_back(pose, x, y, z), fall, area, 0.25)
             if not take_step(system, pose) and reach < 1.01 * stage.last_reach:
                 break
         explained[index] = add_points(
@@ -92,19 +104,6 @@ def _refine(
             share = add_conflicts(system, field, sphere, pose, around, stage.samples, 0.0)
             conflict[index] = share * area
     return explained, conflict
-
-
-@inline_kernel
-def _add_gravity(
-    system: Floats, sphere: Floats, pose: Floats, sight: Sight, fall: float, weight: float
-) -> None:
-    """Pull the centre down, and hold the rest of the pose as friction would."""
-    centre = (sphere[0], sphere[1], sphere[2])
-    for axis in range(3):
-        x, y, z = point_at(sight.table_from_camera, axis, 0)
-        direction = rotate_back(pose, x, y, z)
-        add_constraint(system, centre, direction, -fall if axis == 2 else 0.0, weight)
-        system[axis, axis] += weight * (sphere[3] / 4) ** 2
 
 
 @kernel

@@ -1,21 +1,29 @@
 """Poses of the visible objects: fit the largest unexplained patch, remove what that explains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hidden_support_ros.arrays import Ints
+from hidden_support_ros.arrays import Floats, Ints
 from hidden_support_ros.config import FitConfig
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.findings import Finding
-from hidden_support_ros.geometry.poses import transform
+from hidden_support_ros.geometry.icp import Target
+from hidden_support_ros.geometry.poses import invert, transform
+from hidden_support_ros.geometry.render import HIDDEN_SHARE
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.perception.conflicts import Surroundings
 from hidden_support_ros.perception.observation import Observation
 from hidden_support_ros.perception.patches import Unexplained
-from hidden_support_ros.perception.search import CONFLICT_COST, Stage, paired_starts, search
+from hidden_support_ros.perception.search import (
+    CONFLICT_COST,
+    Stage,
+    paired_starts,
+    search,
+    spun_starts,
+)
 
 _ANCHORS = 12
 _SECOND_EFFORT = 2  # times the configured starts, when the first fit is in doubt
@@ -25,6 +33,21 @@ _SPECK = 2e-5  # m^2: evidence that makes a fit as likely right as wrong
 _MAX_FAILURES = 40  # patches that fit nothing, which bounds the time that a broken mask takes
 _MAX_SPECKS = 2000
 _MOSTLY = 0.6
+_FOLLOWED = 0.5  # the most conflict of an object that has stayed, against the area it explains
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A visible object, and the evidence for it."""
+
+    body: Body  # in the table's frame
+    probability: float
+    is_certain: bool
+    is_glimpse: bool  # it shows no more pixels than an object that counts as hidden may
+    pixel_count: int
+    target: Target  # its pixels, in the camera frame
+    anchors: Floats  # some of them with their normals, unless the fit is certain
+    id: str  # if it was followed from an earlier frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +56,7 @@ class _Fit:
     explained: float  # m^2 of the image, at the object's range
     conflict: float  # m^2 of its surface
     pixels: Ints  # that lie on it
+    id: str = ""
 
     @property
     def is_plausible(self) -> bool:
@@ -49,12 +73,26 @@ class _Fit:
 
 
 def fit_visible(
-    seen: Observation, library: Library, config: FitConfig, rng: np.random.Generator
-) -> list[Finding]:
+    seen: Observation,
+    library: Library,
+    config: FitConfig,
+    rng: np.random.Generator,
+    known: Sequence[Finding] = (),
+) -> list[Fit]:
+    """Objects `known` from an earlier frame are looked for where they were, before any search."""
     fitter = _Fitter(seen, library, config, rng)
     return [
-        Finding("visible", fit.body.moved(seen.table_from_camera), fit.probability)
-        for fit in fitter.reconsider(fitter.explain_patches())
+        Fit(
+            fit.body.moved(seen.table_from_camera),
+            fit.probability,
+            fit.is_certain,
+            len(fit.pixels) < HIDDEN_SHARE * seen.depth.size,
+            len(fit.pixels),
+            fitter.open.target(fit.pixels),
+            fitter.open.anchors(fit.pixels[: 0 if fit.is_certain else 4 * _ANCHORS]),
+            fit.id,
+        )
+        for fit in fitter.reconsider(fitter.explain_patches(fitter.follow(known)))
     ]
 
 
@@ -65,11 +103,27 @@ class _Fitter:
         self.seen, self.library, self.config, self.rng = seen, library, config, rng
         self.open = Unexplained(seen, rng)
         self.alone = Surroundings.of(seen, library)
+        self._reach = 0.004 + 2.2 * seen.noise  # metres from a surface, of a pixel that is on it
 
-    def explain_patches(self) -> list[_Fit]:
+    def follow(self, known: Sequence[Finding]) -> list[_Fit]:
+        """The objects that are about where they were. A guess that comes into view is a new one."""
+        fits, camera_from_table = [], invert(self.seen.table_from_camera)
+        for old in known:
+            model, pose = before = old.body.moved(camera_from_table)
+            index = self.library.index(model)
+            if old.classes or not len(pixels := self.open.on(index, before, 2 * self._reach)):
+                continue
+            stage = Stage(1, 6, 250, 200, 2 * self._reach, self._reach)
+            fit = self._polish(model, pose[None], pixels, self.alone, [stage])
+            if fit.conflict < _FOLLOWED * fit.explained and len(fit.pixels) > _MOSTLY * len(pixels):
+                fits.append(replace(fit, id=old.id))
+                self._claim(fit)
+        return fits
+
+    def explain_patches(self, followed: Sequence[_Fit]) -> list[_Fit]:
         """Largest first, so that objects that show little are placed among known neighbours."""
         patches = {index: self.open.largest_patch(index) for index in self.open.of_class}
-        fits: list[_Fit] = []
+        fits = list(followed)
         failures = specks = 0
         while patches and failures < _MAX_FAILURES and specks < _MAX_SPECKS:
             index = max(patches, key=lambda index: len(patches[index]))
@@ -79,9 +133,12 @@ class _Fitter:
             if not self._is_new(patch, fits) or self._is_scrap(patch, model, fits):
                 specks += 1
                 self.open.remove(index, patch)
+            elif turned := self._turn_to_take_in(patch, model, fits):
+                fits[fits.index(turned[0])] = turned[1]
+                self._claim(turned[1])
             elif (fit := self._fit(model, patch, fits)).is_plausible:
                 fits.append(fit)
-                self.open.remove(index, fit.pixels, min(2 * self.seen.tolerance, _MAX_FRINGE))
+                self._claim(fit)
             else:
                 failures += 1
                 self.open.remove(index, patch)
@@ -100,7 +157,7 @@ class _Fitter:
         waiting = list(fits)
         while waiting:
             fit = waiting.pop(0)
-            if not fit.is_certain:
+            if not (fit.is_certain or fit.id):
                 model = fit.body.model
                 twins = [f for f in waiting if f.body.model is model and not f.is_certain]
                 claims = self.rng.permutation(np.concatenate([f.pixels for f in [fit, *twins]]))
@@ -112,6 +169,29 @@ class _Fitter:
                     waiting = [f for f in waiting if f not in taken]
             done.append(fit)
         return done
+
+    def _turn_to_take_in(
+        self, patch: Ints, model: ObjectModel, fits: Sequence[_Fit]
+    ) -> tuple[_Fit, _Fit] | None:
+        """A fit, and a turn of it that explains the patch too: a mug's handle is no second mug."""
+        place = self.open.points[patch[0]]
+        for fit in fits:
+            if (
+                fit.body.model is model
+                and np.linalg.norm(fit.body.centre - place) < 1.3 * model.radius
+            ):
+                pixels = self.rng.permutation(np.concatenate([fit.pixels, patch]))
+                starts = spun_starts(fit.body)
+                stages = (
+                    Stage(len(starts), 4, 48, 32, 0.015, self._reach),
+                    Stage(8, 6, 300, 200, 2 * self._reach, self._reach),
+                    Stage(2, 6, 1000, 400, self._reach, self._reach),
+                )
+                turned = self._polish(model, starts, pixels, self.alone, stages)
+                gain = len(turned.pixels) - len(fit.pixels)
+                if gain > _MOSTLY * len(patch) and turned.conflict <= fit.conflict + _SPECK:
+                    return fit, replace(turned, id=fit.id)
+        return None
 
     def _fit(self, model: ObjectModel, patch: Ints, others: Sequence[_Fit]) -> _Fit:
         nearby = self.open.near(self.library.index(model), patch, 2 * model.radius)
@@ -132,7 +212,7 @@ class _Fitter:
         rival: _Fit | None = None,
     ) -> _Fit:
         """Starts come from the patch, but all nearby pixels count: an occluder may split a face."""
-        starts, reach = self.config.starts * effort, 0.004 + 2.2 * self.seen.noise
+        starts, reach = self.config.starts * effort, self._reach
         anchors = self.open.anchors(self.rng.choice(patch, _ANCHORS * effort))
         rough = (
             Stage(starts, 0, 16, 0, 0.015, 0.015),
@@ -150,10 +230,24 @@ class _Fitter:
             Stage(len(poses), 9, 250, 200, 2 * reach, reach),
             Stage(1, 6, 1000, 400, reach, reach),
         )
-        best = search(model, poses, target, around, fine)
+        return self._polish(model, poses, nearby, around, fine)
+
+    def _polish(
+        self,
+        model: ObjectModel,
+        poses: Floats,
+        nearby: Ints,
+        around: Surroundings,
+        stages: Sequence[Stage],
+    ) -> _Fit:
+        best = search(model, poses, self.open.target(nearby), around, stages)
         body = Body(model, best.poses[0])
-        pixels = nearby[self.open.on_surface(nearby, body, reach)]
+        pixels = nearby[self.open.on_surface(nearby, body, self._reach)]
         return _Fit(body, float(best.explained[0]), float(best.conflict[0]), pixels)
+
+    def _claim(self, fit: _Fit) -> None:
+        fringe = min(2 * self.seen.tolerance, _MAX_FRINGE)
+        self.open.remove(self.library.index(fit.body.model), fit.pixels, fringe)
 
     def _among(self, fits: Sequence[_Fit]) -> Surroundings:
         return Surroundings.of(self.seen, self.library, [fit.body for fit in fits])

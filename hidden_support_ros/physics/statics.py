@@ -1,111 +1,91 @@
-"""Which objects lack support, from their contacts alone: no simulation."""
+"""What would move, from contacts alone: one long step under gravity, for the whole heap at once.
 
-import itertools
-from collections.abc import Sequence
+Gaps may close and friction holds within its pyramids. An object with no support moves by `FALL`,
+and one that is in equilibrium by next to nothing, whatever rests on it.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
-from hidden_support_ros.arrays import Floats, kernel
-from hidden_support_ros.geometry.field import (
-    Field,
-    apply,
-    apply_inverse,
-    is_near,
-    probe,
-    rotate,
-    tangents,
-)
-from hidden_support_ros.objects.model import Body
+from hidden_support_ros.arrays import Bools, Floats, Ints, kernel
+from hidden_support_ros.geometry.field import rotate_back
+from hidden_support_ros.geometry.icp import add_fall
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.physics.contacts import FIRST, GAP, GROUND, NORMAL, SECOND, Contacts
+from hidden_support_ros.physics.layout import LEVER, Layout
+from hidden_support_ros.physics.solver import contact_limits, solve
 
-FRICTION = 0.7
-MAX_GAP = 0.01  # metres: surfaces farther apart are never in contact
-_MAX_CONTACTS = 60
-_EFFORT_COST = 0.02  # of a contact force, so that friction cannot hold a weight by crushing it
-
-# A contact is a row of its position, its normal into the object, and the gap across it.
-Contacts = Floats
+FALL = 0.05  # metres
+FRICTION = 0.75
+_STIFFNESS = 100  # of a contact, in mean masses: a stack of five sinks by about 0.5 mm
 
 
-def find_contacts(bodies: Sequence[Body]) -> list[Contacts]:
-    """For each object in the table's frame, where it nearly touches the table or another."""
-    found = [[table_contacts(body)] for body in bodies]
-    spheres = np.reshape([body.sphere for body in bodies], (-1, 4))
-    gaps = (
-        np.linalg.norm(spheres[:, None, :3] - spheres[:, :3], axis=2)
-        - spheres[:, 3:]
-        - spheres[:, 3]
-    )
-    for a, b in itertools.combinations(range(len(bodies)), 2):
-        if gaps[a, b] < MAX_GAP:
-            contacts = contacts_between(bodies[a], bodies[b])
-            found[a].append(contacts)
-            found[b].append(reversed_contacts(contacts))
-    return [np.concatenate(parts) for parts in found]
+class Statics(NamedTuple):
+    motions: Floats  # a turn and a slide per object, in its own frame
+    moves: Floats  # metres: the size of each motion
+    loads: Floats  # kg that press on each contact
 
 
-def table_contacts(body: Body) -> Contacts:
-    points = body.model.outline @ body.pose[:3, :3].T + body.pose[:3, 3]
-    low = points[points[:, 2] < MAX_GAP]
-    return np.column_stack([low, np.zeros((len(low), 2)), np.ones(len(low)), low[:, 2]])
+def slack_for(noise: float) -> float:
+    """The gap that counts as closed, given the sensor's noise. Hulls stand proud of a scan too."""
+    return 0.001 + noise / 2
 
 
-def contacts_between(body: Body, other: Body) -> Contacts:
-    """With normals into `body`."""
-    own = _touching(body.model.outline, body.pose, other.model.field, other.pose)
-    theirs = _touching(other.model.outline, other.pose, body.model.field, body.pose)
-    return np.concatenate([own, reversed_contacts(theirs)])
+def equilibrium(
+    layout: Layout,
+    library: Library,
+    contacts: Contacts,
+    slack: Floats | float,
+    free: Bools,
+    guess: Floats | None = None,
+    momentum: Floats | None = None,
+) -> Statics:
+    """Gaps up to `slack` count as closed. Objects that are not `free` are held where they are.
 
-
-def reversed_contacts(contacts: Contacts) -> Contacts:
-    """The same contacts, as the object on their other side has them."""
-    return contacts * np.array([1, 1, 1, -1, -1, -1, 1])
-
-
-def imbalance(body: Body, contacts: Contacts, gap: float) -> float:
-    """The share of its weight that the best contact forces leave unbalanced, from 0 to 1.
-
-    Contacts up to `gap` wide count, and whatever is on their other side is taken as fixed.
+    `guess` is a start for the motions, and `momentum` the motions that would come without gravity.
     """
-    contacts = contacts[contacts[:, 6] < gap]
-    if len(contacts) == 0:
-        return 1.0
-    contacts = contacts[:: len(contacts) // _MAX_CONTACTS + 1]
-    wrenches = _edge_wrenches(np.ascontiguousarray(contacts), body.centre, body.model.radius / 2)
-    weight = np.array([0, 0, 1.0, 0, 0, 0, 0])
-    forces = nnls(wrenches, weight, maxiter=50 * wrenches.shape[1])[0]
-    return min(float(np.linalg.norm((wrenches @ forces - weight)[:6])), 1.0)
+    masses = library.shapes.masses[layout.classes]
+    goals = falls(layout, library, FALL, masses)
+    if momentum is not None:
+        goals[:, :, 6] += np.einsum("nij,nj->ni", goals[:, :, :6], momentum)
+    gaps = np.maximum(contacts[:, GAP] - slack, 0)
+    stiffness = _STIFFNESS * masses.sum() / max(len(masses), 1)
+    limits = contact_limits(contacts, layout.poses, gaps, stiffness, FRICTION)
+    motions, forces = solve(
+        goals, limits, free, np.zeros((len(free), 6)) if guess is None else guess
+    )
+    return Statics(
+        motions, layout.sizes(motions, library), forces.reshape(-1, 4).sum(axis=1) / FALL
+    )
+
+
+def imbalances(layout: Layout, library: Library, contacts: Contacts, gap: float) -> Floats:
+    """The share of its own weight that each object lacks support for, if its neighbours are fixed.
+
+    Only contacts up to `gap` wide count.
+    """
+    closed = contacts[contacts[:, GAP] < gap]
+    mirrored = closed[closed[:, SECOND] != GROUND]
+    mirrored[:, NORMAL:GAP] *= -1
+    mirrored[:, FIRST] = mirrored[:, SECOND]
+    alone = np.concatenate([closed, mirrored])
+    alone[:, SECOND] = GROUND
+    moves = equilibrium(layout, library, alone, gap, np.ones(len(layout.classes), bool)).moves
+    return np.asarray((moves / FALL - 1 / _STIFFNESS).clip(0, 1))
+
+
+def falls(layout: Layout, library: Library, distance: Floats | float, weights: Floats) -> Floats:
+    """For each object, the goal of dropping by `distance` without turning."""
+    return _falls(*layout, library.shapes.spheres, distance + 0 * weights, weights)
 
 
 @kernel
-def _touching(points: Floats, pose: Floats, other: Field, other_pose: Floats) -> Contacts:
-    contacts, count = np.empty((len(points), 7)), 0
-    for index in range(len(points)):
-        position = apply(pose, points[index, 0], points[index, 1], points[index, 2])
-        x, y, z = apply_inverse(other_pose, position[0], position[1], position[2])
-        if is_near(other, x, y, z):
-            gap, nx, ny, nz = probe(other, x, y, z)
-            if gap < MAX_GAP:
-                contacts[count] = position + rotate(other_pose, nx, ny, nz) + (gap,)
-                count += 1
-    return contacts[:count]
-
-
-@kernel
-def _edge_wrenches(contacts: Contacts, centre: Floats, lever: float) -> Floats:
-    """A column of force, torque and effort for each edge of each contact's friction pyramid."""
-    wrenches = np.full((7, 4 * len(contacts)), _EFFORT_COST)
-    for index in range(len(contacts)):
-        x, y, z, nx, ny, nz, _ = contacts[index]
-        x, y, z = (x - centre[0]) / lever, (y - centre[1]) / lever, (z - centre[2]) / lever
-        for side, tangent in enumerate(tangents(nx, ny, nz)):
-            for way in range(2):
-                slant = FRICTION * (1 - 2 * way)
-                fx, fy, fz = (
-                    nx + slant * tangent[0],
-                    ny + slant * tangent[1],
-                    nz + slant * tangent[2],
-                )
-                wrench = (fx, fy, fz, y * fz - z * fy, z * fx - x * fz, x * fy - y * fx)
-                wrenches[:6, 4 * index + 2 * side + way] = wrench
-    return wrenches
+def _falls(
+    classes: Ints, poses: Floats, spheres: Floats, distances: Floats, weights: Floats
+) -> Floats:
+    goals = np.zeros((len(classes), 6, 7))
+    for index in range(len(classes)):
+        up = rotate_back(poses[index], 0.0, 0.0, 1.0)
+        add_fall(goals[index], spheres[classes[index]], up, distances[index], weights[index], LEVER)
+    return goals

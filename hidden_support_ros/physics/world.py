@@ -1,23 +1,26 @@
 """Library objects on an endless table at z = 0, in PyBullet."""
 
 import tempfile
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pybullet
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.geometry.poses import (
     invert,
     make_pose,
-    pose_from_quaternion,
     quaternion_of,
     transform,
 )
 from hidden_support_ros.objects.hulls import convex_hull
 from hidden_support_ros.objects.model import Body, ObjectModel
+from hidden_support_ros.physics.quiet import silenced_stderr
+
+with silenced_stderr():  # it announces its build time, where commands promise one line of error
+    import pybullet
 
 GRAVITY = 9.81
 TIME_STEP = 1 / 240
@@ -38,20 +41,22 @@ class Contact(NamedTuple):
 class _Shape(NamedTuple):
     handle: int
     object_from_principal: Floats  # Bullet wants the principal axes of inertia as a body's frame
+    principal_from_object: Floats
     moments: Floats
 
 
 class World:
-    """Use as a context manager. Shapes are kept, so reuse one world for many scenes."""
+    """Shapes are kept, so reuse one world for many scenes."""
 
-    def __init__(self, friction: float = 0.8) -> None:
-        self.friction = friction
+    def __init__(self, friction: float = 0.8, time_step: float = TIME_STEP) -> None:
+        self._friction, self._time_step = friction, time_step
         self._client = {"physicsClientId": pybullet.connect(pybullet.DIRECT)}
+        self._close = weakref.finalize(self, pybullet.disconnect, **self._client)
         self._shapes: dict[ObjectModel, _Shape] = {}
         self._models: dict[int, ObjectModel] = {}
         pybullet.setGravity(0, 0, -GRAVITY * _UNITS_PER_METRE, **self._client)
         pybullet.setPhysicsEngineParameter(
-            fixedTimeStep=TIME_STEP,
+            fixedTimeStep=time_step,
             numSolverIterations=30,
             deterministicOverlappingPairs=1,
             enableFileCaching=0,
@@ -63,39 +68,50 @@ class World:
         )
         plane = pybullet.createCollisionShape(pybullet.GEOM_PLANE, **self._client)
         self._table = pybullet.createMultiBody(0, plane, useMaximalCoordinates=1, **self._client)
-        # Bullet multiplies the friction of the two sides of a contact.
-        pybullet.changeDynamics(self._table, -1, lateralFriction=friction**0.5, **self._client)
+        self.reset()
 
     def __enter__(self) -> "World":
         return self
 
     def __exit__(self, *_: object) -> None:
-        pybullet.disconnect(**self._client)
+        self._close()
 
     @property
     def bodies(self) -> list[Body]:
         """Where every object is now, in the order of adding."""
-        bodies = []
-        for model, state in zip(self._models.values(), self._states(), strict=True):
-            principal = pose_from_quaternion(state[:3], state[3:])
-            bodies.append(
-                Body(model, principal @ invert(self._shapes[model].object_from_principal))
-            )
-        return bodies
+        return list(map(Body, self._models.values(), self.poses()))
 
-    def reset(self, bodies: Sequence[Body] = (), fixed: bool = False) -> None:
+    def poses(self) -> Floats:
+        states = self._states()
+        poses = np.tile(np.eye(4), (len(states), 1, 1))
+        for pose, state, model in zip(poses, states, self._models.values(), strict=True):
+            pose[:3, :3].flat, pose[:3, 3] = pybullet.getMatrixFromQuaternion(state[3:]), state[:3]
+            pose[:] = pose @ self._shapes[model].principal_from_object
+        return poses
+
+    def reset(
+        self, bodies: Sequence[Body] = (), fixed: bool = False, friction: float | None = None
+    ) -> None:
+        """Start again with these objects. A new `friction` stays until the next one."""
+        self._friction = friction or self._friction
+        # Bullet multiplies the friction of the two sides of a contact.
+        pybullet.changeDynamics(
+            self._table, -1, lateralFriction=self._friction**0.5, **self._client
+        )
         for handle in self._models:
             pybullet.removeBody(handle, **self._client)
         self._models.clear()
         for body in bodies:
             self.add(body, fixed)
 
-    def add(self, body: Body, fixed: bool = False) -> None:
+    def add(self, body: Body, fixed: bool = False, heaviness: float = 1.0) -> None:
+        """`heaviness` scales the object's mass."""
         if body.model not in self._shapes:
             self._shapes[body.model] = self._load_shape(body.model)
         shape = self._shapes[body.model]
         principal = body.pose @ shape.object_from_principal
-        mass = 0.0 if fixed else body.model.mass
+        heaviness *= not fixed
+        mass = heaviness * body.model.mass
         handle = pybullet.createMultiBody(
             mass,
             shape.handle,
@@ -109,22 +125,28 @@ class World:
             handle,
             -1,
             mass=mass,
-            lateralFriction=self.friction**0.5,
-            localInertiaDiagonal=(shape.moments * _UNITS_PER_METRE**2 * (not fixed)).tolist(),
+            lateralFriction=self._friction**0.5,
+            localInertiaDiagonal=(shape.moments * _UNITS_PER_METRE**2 * heaviness).tolist(),
             **self._client,
         )
         self._models[handle] = body.model
 
     def run(self, seconds: float) -> None:
-        for _ in range(round(seconds / TIME_STEP)):
+        for _ in range(round(seconds / self._time_step)):
             pybullet.stepSimulation(**self._client)
+
+    def let_go(self, bodies: Sequence[Body], seconds: float = 1.0) -> list[Body]:
+        """Where these objects end up."""
+        self.reset(bodies)
+        self.run(seconds)
+        return self.bodies
 
     def settle(self, max_seconds: float) -> bool:
         """Run until nothing moves, with drag so that cans stop rolling. False if time runs out."""
         # Contacts jitter, so rest is judged by net motion and not by speed.
         earlier = last = self._states()
-        for look in range(round(max_seconds / TIME_STEP / _STEPS_PER_LOOK)):
-            self.run(_STEPS_PER_LOOK * TIME_STEP)
+        for look in range(round(max_seconds / self._time_step / _STEPS_PER_LOOK)):
+            self.run(_STEPS_PER_LOOK * self._time_step)
             now = self._states()
             if look > 0 and self._motion(earlier, now) < _REST_MOTION:
                 return True
@@ -135,8 +157,8 @@ class World:
     def stands(self, seconds: float, limit: float) -> bool:
         """Run, and say whether every centre stayed within `limit` metres of where it was."""
         start = self._states()
-        for _ in range(round(seconds / TIME_STEP / _STEPS_PER_LOOK)):
-            self.run(_STEPS_PER_LOOK * TIME_STEP)
+        for _ in range(round(seconds / self._time_step / _STEPS_PER_LOOK)):
+            self.run(_STEPS_PER_LOOK * self._time_step)
             if (np.linalg.norm((self._states() - start)[:, :3], axis=1) > limit).any():
                 return False
         return True
@@ -192,14 +214,4 @@ class World:
             handle = pybullet.createCollisionShape(
                 pybullet.GEOM_MESH, fileName=str(path), **self._client
             )
-        return _Shape(handle, object_from_principal, moments)
-
-
-def displacements(world: World, bodies: Sequence[Body], seconds: float = 1.0) -> Floats:
-    """How far each object's centre moves, as a vector, when the scene is let go."""
-    world.reset(bodies)
-    world.run(seconds)
-    moves = [
-        after.centre - before.centre for before, after in zip(bodies, world.bodies, strict=True)
-    ]
-    return np.reshape(moves, (-1, 3))
+        return _Shape(handle, object_from_principal, invert(object_from_principal), moments)

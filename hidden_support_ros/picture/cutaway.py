@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, map_coordinates
+from scipy.ndimage import gaussian_filter, map_coordinates, uniform_filter
 
 from hidden_support_ros.arrays import Bytes, Floats
 from hidden_support_ros.geometry.camera import Camera
@@ -11,7 +11,16 @@ from hidden_support_ros.geometry.poses import about_z, invert, look_at, make_pos
 from hidden_support_ros.geometry.render import NOTHING, Rendering, plane_depth
 from hidden_support_ros.geometry.shading import shade
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.picture.paint import DEEP_WARM, INK, PAPER, WARM, caption, outline, tint
+from hidden_support_ros.picture.paint import (
+    DEEP_WARM,
+    INK,
+    PAPER,
+    VIOLET,
+    WARM,
+    caption,
+    outline,
+    tint,
+)
 from hidden_support_ros.picture.subject import (
     Subject,
     masks_of,
@@ -27,6 +36,7 @@ _LENS = Camera(1000.0, 1000.0, 0.0, 0.0, 1, 1)  # only its rays matter: it is al
 _TRIAL_SIZE = (128, 96)
 _COVERING = 0.04  # the share of a hidden object that another may cover and stay solid
 _TABLE_COLOR = (0.86, 0.87, 0.895)
+_VOXEL = 0.015  # metres: about one, which is how coarse the mist is
 _GRID = 0.05  # metres between the table's lines
 _SHADOW_CAMERA = Camera(2000.0, 2000.0, 127.5, 127.5, 256, 256)
 _SHADOW_HEIGHT = 10.0  # metres: far enough for parallel rays, with 5 mm to a pixel
@@ -40,7 +50,7 @@ def draw_cutaway(subject: Subject, table_from_camera: Floats, size: tuple[int, i
     camera = _framing(points, table_from_eye, size)
     image = _table(camera, table_from_eye, subject.visible + subject.hidden, target)
 
-    visible, hidden, captions = subject.moved(invert(table_from_eye))
+    visible, hidden, captions, rivals, unexplained, haze = subject.moved(invert(table_from_eye))
     alone = render_bodies(camera, hidden)
     covers = [_covers(camera, body, alone) for body in visible]
     solid = [body for body, covering in zip(visible, covers, strict=True) if not covering]
@@ -53,11 +63,28 @@ def draw_cutaway(subject: Subject, table_from_camera: Floats, size: tuple[int, i
     glass = render_bodies(camera, glassy, opaque.depth)
     _fill(image, camera, glass, [_muted(body) for body in glassy], 0.42)
     outline(image, glass.instances, INK, line, opacity=0.45)
+    _mist(image, camera, haze)
+    for rival in rivals:
+        outline(image, render_bodies(camera, [rival]).instances, VIOLET, line, opacity=0.8)
     shown = np.where(opaque.instances < len(hidden), opaque.instances, NOTHING)
     _fill(image, camera, Rendering(opaque.depth, shown), [WARM] * len(hidden), 0.6)
     outline(image, shown, DEEP_WARM, 1.4 * line)
-    caption(image, masks_of(camera, hidden, shown), captions, round(size[0] / 36))
+    masks = masks_of(camera, hidden, shown)
+    masks += [render_bodies(camera, [body]).instances != NOTHING for body in unexplained]
+    caption(image, masks, captions + ["unexplained"] * len(unexplained), round(size[0] / 48))
     return image
+
+
+def _mist(image: Bytes, camera: Camera, haze: Floats) -> None:
+    """The greatest probability of a hidden object along each ray, in violet."""
+    cell, haze = max(round(camera.fx * _VOXEL / _DISTANCE), 1), haze[haze[:, 2] > 0]
+    columns, rows = (camera.project(haze[:, :3]) // cell).astype(int).T
+    coarse = np.zeros(np.array(image.shape[:2]) // cell + 1)
+    within = (rows >= 0) & (rows < coarse.shape[0]) & (columns >= 0) & (columns < coarse.shape[1])
+    np.maximum.at(coarse, (rows[within], columns[within]), haze[within, 3])
+    fine = coarse.repeat(cell, 0).repeat(cell, 1)[: camera.height, : camera.width]
+    strength = uniform_filter(fine, 2 * cell)
+    tint(image, strength > 0.01, VIOLET, 0.5 * strength[strength > 0.01])
 
 
 def _best_viewpoint(
@@ -74,7 +101,7 @@ def _best_viewpoint(
     def merit(turn: float) -> float:
         table_from_eye = viewpoint(turn)
         camera = _framing(points, table_from_eye, _TRIAL_SIZE)
-        visible, hidden, _ = subject.moved(invert(table_from_eye))
+        visible, hidden, *_ = subject.moved(invert(table_from_eye))
         instances = render_bodies(camera, hidden + visible).instances
         pixels = np.bincount(instances[instances != NOTHING], minlength=len(hidden))
         # The root favours a view of every hidden object over a fine view of one.

@@ -14,6 +14,7 @@ from hidden_support_ros.arrays import Bools, Bytes, Floats, Ints
 PAPER = (0.965, 0.968, 0.975)
 INK = (0.13, 0.15, 0.2)
 WARM = (1.0, 0.5, 0.1)
+VIOLET = (0.5, 0.32, 0.9)
 DEEP_WARM = (0.78, 0.26, 0.02)
 
 

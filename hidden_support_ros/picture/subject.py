@@ -1,7 +1,7 @@
 """The objects of a scene as a picture needs them, and how to frame them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.geometry.render import Rendering, render
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.scene import Scene
+from hidden_support_ros.scene import Scene, SceneObject
 
 _NEIGHBOURHOOD = 0.24  # metres around a hidden object that a picture must show
 _HEAP = 0.35  # metres around the middle: what lies beyond has rolled away
@@ -25,22 +25,34 @@ class Subject(NamedTuple):
     visible: list[Body]
     hidden: list[Body]
     captions: list[str]  # one per hidden object
+    rivals: list[Body]  # what alternatives have instead
+    unexplained: list[Body]  # among the visible
+    haze: Floats  # rows of a voxel's centre, and the probability that a hidden object fills it
 
     @classmethod
     def of(cls, scene: Scene, library: Library, world_from_frame: Floats) -> "Subject":
         local = scene.moved(invert(world_from_frame))
+        grid = local.hidden_occupancy
+
+        def bodies(objects: Iterable[SceneObject]) -> list[Body]:
+            return [Body(library[item.class_name], item.world_from_object) for item in objects]
+
         return cls(
-            [Body(library[item.class_name], item.world_from_object) for item in local.visible],
-            [Body(library[item.class_name], item.world_from_object) for item in local.hidden],
-            [f"{_spoken(item.class_name)}  {item.probability:.0%}" for item in local.hidden],
+            bodies(local.visible),
+            bodies(local.hidden),
+            [_caption(item) for item in local.hidden],
+            bodies(item for other in local.alternatives for item in other.unlike(local)),
+            bodies(item for item in local.visible if item.unexplained),
+            np.column_stack([grid.positions, grid.probabilities]) if grid else np.zeros((0, 4)),
         )
 
     def moved(self, new_from_old: Floats) -> "Subject":
-        return Subject(
-            [body.moved(new_from_old) for body in self.visible],
-            [body.moved(new_from_old) for body in self.hidden],
-            self.captions,
+        visible, hidden, rivals, unexplained = (
+            [body.moved(new_from_old) for body in group]
+            for group in (self.visible, self.hidden, self.rivals, self.unexplained)
         )
+        haze = np.column_stack([transform(new_from_old, self.haze[:, :3]), self.haze[:, 3]])
+        return Subject(visible, hidden, self.captions, rivals, unexplained, haze)
 
     def points_of_interest(self) -> Floats:
         """Vertices of the hidden objects and their neighbours, or else of the heap."""
@@ -85,6 +97,16 @@ def zoomed(camera: Camera, corner: Floats, extent: Floats, size: tuple[int, int]
     fx, fy = (scale * [camera.fx, camera.fy]).tolist()
     cx, cy = (scale * ([camera.cx + 0.5, camera.cy + 0.5] - corner) - 0.5).tolist()
     return Camera(fx, fy, cx, cy, *size)
+
+
+def likeliest_classes(item: SceneObject, count: int = 2) -> list[str]:
+    ranked = sorted(item.classes.items(), key=lambda entry: -entry[1])[:count]
+    return [f"{_spoken(name)} {share:.0%}" for name, share in ranked]
+
+
+def _caption(item: SceneObject) -> str:
+    what = ", ".join(likeliest_classes(item)) or _spoken(item.class_name)
+    return f"{item.probability:.0%} there: {what}"
 
 
 def _spoken(class_name: str) -> str:

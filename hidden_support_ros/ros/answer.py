@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert
+from hidden_support_ros.memory import Memory
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.ros.capture import Capture
 from hidden_support_ros.ros.config import NodeConfig
@@ -21,9 +22,11 @@ class Answer:
         return f"{len(self.scene.visible)} visible and {len(self.scene.hidden)} hidden objects"
 
 
-def answer_for(capture: Capture, pipeline: Pipeline, config: NodeConfig) -> Answer:
+def answer_for(
+    capture: Capture, pipeline: Pipeline, config: NodeConfig, memory: Memory | None
+) -> Answer:
     frame = capture.frame(config)
-    scene = pipeline.imagine(frame)
+    scene = pipeline.imagine(frame, memory)
     if frame.world_from_camera is None:
         scene = scene.moved(invert(scene.world_from_camera))
     return Answer(capture, frame, scene)

@@ -45,6 +45,9 @@ class PlanningSceneConfig(Group):
     tolerance: float = setting(
         0.01, "An object that moved less than this has not changed", "m", (0, 0.1)
     )
+    min_probability: float = setting(
+        0.25, "Hidden objects less likely than this are no obstacles", within=(0.0, 1.0)
+    )
     timeout: float = setting(5.0, "How long MoveIt may take to reply", "s", (0.1, 600))
 
     @field_validator("id_prefix")
@@ -64,6 +67,7 @@ class NodeConfig(Config):
     request_timeout: float = setting(
         10.0, "How long ~/imagine waits for a new answer", "s", (0.1, 600)
     )
+    memory: bool = setting(True, "Keep ids, covered objects and guesses from frame to frame")
     camera: CameraConfig = CameraConfig()
     labels: LabelsConfig = LabelsConfig()
     sync: SyncConfig = SyncConfig()

@@ -43,6 +43,7 @@ class Inputs:
         self._info: CameraInfo | None = None
         self._label_info: LabelInfo | None = None
         self._retry_at = 0.0
+        self.restarts = 0  # how often time has begun anew
         self._forget()
         self.depth = Topic(node, Image, "depth/image", self._receive_depth)
         self.labels = Topic(node, Image, "segmentation/image", self._receive_labels)
@@ -133,6 +134,7 @@ class Inputs:
 
     def _forget(self) -> None:
         sync = self._config.sync
+        self.restarts += 1
         self._pairing: Pairing[tuple[Image, float], Image] = Pairing(sync.tolerance, sync.max_delay)
         self._colors: Recent[Image] = Recent(sync.max_delay)
         self._unlocated = ""

@@ -1,23 +1,30 @@
-"""Objects as RViz markers."""
+"""A scene as RViz markers. Each kind of thing has a namespace, which RViz can switch off."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 from geometry_msgs.msg import Point, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.geometry.poses import make_pose, transform
 from hidden_support_ros.objects.library import Library
+from hidden_support_ros.picture.subject import likeliest_classes
 from hidden_support_ros.ros.messages import color_message, point_messages, pose_message
-from hidden_support_ros.scene import SceneObject
+from hidden_support_ros.scene import Occupancy, Scene, SceneObject
 
-HIDDEN_COLOR = color_message((1.0, 0.45, 0.1), alpha=0.6)
-TEXT_COLOR = color_message((1.0, 1.0, 1.0))
-TEXT_HEIGHT = 0.03
+_ORANGE, _VIOLET, _WHITE = (1.0, 0.45, 0.1), (0.6, 0.4, 1.0), (1.0, 1.0, 1.0)
+_GREEN, _RED = (0.3, 0.9, 0.4), (1.0, 0.25, 0.2)
+_TEXT_HEIGHT = 0.03
+_ARROW = Vector3(x=0.004, y=0.012, z=0.015)  # the shaft's width, and the head's width and length
 
 
 def color_for(item: SceneObject, library: Library) -> ColorRGBA:
-    return HIDDEN_COLOR if item.kind == "hidden" else color_message(library[item.class_name].color)
+    if item.kind == "hidden":
+        return color_message(_ORANGE, alpha=0.6)
+    return color_message(library[item.class_name].color)
 
 
 class Markers:
@@ -27,39 +34,81 @@ class Markers:
         self._library = library
         self._corners: dict[str, list[Point]] = {}
 
-    def message(self, header: Header, objects: Iterable[SceneObject]) -> MarkerArray:
+    def message(self, header: Header, scene: Scene) -> MarkerArray:
         # Only this marker has the empty namespace, in which it clears all the others.
         markers = [Marker(header=header, action=Marker.DELETEALL)]
-        for number, item in enumerate(objects):
-            markers.append(self._shape(header, number, item))
-            if item.kind == "hidden":
-                markers.append(self._probability(header, number, item))
+        for number, marker in enumerate(
+            [*self._objects(scene), *self._doubts(scene), *self._supports(scene)]
+        ):
+            marker.header, marker.id = header, number
+            markers.append(marker)
         return MarkerArray(markers=markers)
 
-    def _shape(self, header: Header, number: int, item: SceneObject) -> Marker:
+    def _objects(self, scene: Scene) -> Iterator[Marker]:
+        line = (
+            _TEXT_HEIGHT
+            * (np.eye(4) if scene.world_from_table is None else scene.world_from_table)[:3, 2]
+        )
+        for item in scene.objects:
+            centre = self._centre(item)
+            yield self._shape(item.kind, item, color_for(item, self._library))
+            if item.kind == "hidden":
+                yield _text("probability", centre, f"{item.probability:.0%}")
+            if item.classes:
+                yield _text("classes", centre - line, "\n".join(likeliest_classes(item)), size=0.4)
+            if item.unexplained:
+                yield _text("unexplained", centre + 3 * line, "unexplained", _RED, size=0.6)
+            if item.id in scene.pick_order:
+                place = scene.pick_order.index(item.id) + 1
+                yield _text("pick_order", centre + 2 * line, str(place), _GREEN)
+
+    def _doubts(self, scene: Scene) -> Iterator[Marker]:
+        for number, alternative in enumerate(scene.alternatives, start=1):
+            color = color_message(_VIOLET, alpha=0.1 + alternative.weight)
+            for item in alternative.unlike(scene):
+                yield self._shape(f"alternative_{number}", item, color)
+        if scene.hidden_occupancy and len(scene.hidden_occupancy.centres):
+            yield _cubes(scene.hidden_occupancy)
+
+    def _supports(self, scene: Scene) -> Iterator[Marker]:
+        for supporter, supported, probability in scene.supports:
+            ends = point_messages(
+                np.array([self._centre(scene[i]) for i in (supporter, supported)])
+            )
+            color = color_message(_WHITE, alpha=probability)
+            yield _marker("supports", Marker.ARROW, np.eye(4), color, scale=_ARROW, points=ends)
+
+    def _shape(self, namespace: str, item: SceneObject, color: ColorRGBA) -> Marker:
         if item.class_name not in self._corners:
             mesh = self._library[item.class_name].coarse_mesh
             self._corners[item.class_name] = point_messages(mesh.vertices[mesh.faces.ravel()])
-        return Marker(
-            header=header,
-            ns=item.kind,
-            id=number,
-            type=Marker.TRIANGLE_LIST,
-            pose=pose_message(item.world_from_object),
-            scale=Vector3(x=1.0, y=1.0, z=1.0),
-            color=color_for(item, self._library),
-            points=self._corners[item.class_name],
-        )
+        looks = {"scale": Vector3(x=1.0, y=1.0, z=1.0), "points": self._corners[item.class_name]}
+        return _marker(namespace, Marker.TRIANGLE_LIST, item.world_from_object, color, **looks)
 
-    def _probability(self, header: Header, number: int, item: SceneObject) -> Marker:
-        centre = make_pose(translation=self._library[item.class_name].centre)
-        return Marker(
-            header=header,
-            ns="probability",
-            id=number,
-            type=Marker.TEXT_VIEW_FACING,
-            pose=pose_message(item.world_from_object @ centre),
-            scale=Vector3(z=TEXT_HEIGHT),
-            color=TEXT_COLOR,
-            text=f"{item.probability:.0%}",
-        )
+    def _centre(self, item: SceneObject) -> Floats:
+        return transform(item.world_from_object, self._library[item.class_name].centre)
+
+
+def _text(
+    namespace: str, place: Floats, text: str, rgb: tuple[float, ...] = _WHITE, size: float = 1.0
+) -> Marker:
+    looks = {"scale": Vector3(z=size * _TEXT_HEIGHT), "text": text}
+    pose = make_pose(translation=place)
+    return _marker(namespace, Marker.TEXT_VIEW_FACING, pose, color_message(rgb), **looks)
+
+
+def _cubes(grid: Occupancy) -> Marker:
+    side = 0.5 * grid.voxel  # with gaps, through which the objects show
+    return _marker(
+        "hidden_occupancy",
+        Marker.CUBE_LIST,
+        grid.world_from_grid,
+        color_message(_VIOLET),
+        scale=Vector3(x=side, y=side, z=side),
+        points=point_messages(grid.centres),
+        colors=[color_message(_VIOLET, alpha) for alpha in grid.probabilities.tolist()],
+    )
+
+
+def _marker(namespace: str, kind: int, pose: Floats, color: ColorRGBA, **looks: Any) -> Marker:
+    return Marker(ns=namespace, type=kind, pose=pose_message(pose), color=color, **looks)

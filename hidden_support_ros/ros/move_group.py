@@ -10,7 +10,7 @@ from rclpy.node import Node
 from hidden_support_ros.ros.process import until
 
 CONTENTS = PlanningSceneComponents(
-    components=PlanningSceneComponents.WORLD_OBJECT_NAMES
+    components=PlanningSceneComponents.WORLD_OBJECT_GEOMETRY
     | PlanningSceneComponents.ROBOT_STATE_ATTACHED_OBJECTS
 )
 
@@ -52,7 +52,7 @@ class MoveGroup:
         return Peers(appliers, self._servers(self._get), subscribers)
 
     async def contents(self, timeout: float) -> PlanningScene | None:
-        """The world's ids and the attached objects; None if nothing serves them."""
+        """The world's objects and the attached objects; None if nothing serves them."""
         if not self._get.service_is_ready():
             return None
         reply = await self._call(self._get, GetPlanningScene.Request(components=CONTENTS), timeout)

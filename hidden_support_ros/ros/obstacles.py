@@ -1,9 +1,10 @@
 """A scene as MoveIt obstacles, and the one diff that brings a planning scene up to it."""
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from moveit_msgs.msg import CollisionObject, ObjectColor, PlanningScene
@@ -17,8 +18,30 @@ from hidden_support_ros.ros.markers import color_for
 from hidden_support_ros.ros.messages import point_messages, pose_message, pose_of
 from hidden_support_ros.scene import SceneObject
 
+SAME_PLACE = 0.001  # metres: an object that is no farther off is not sent again
 TWIN_DISTANCE = 0.04  # metres between the centres of a held object and of its sighting
 DIRECTIONS = unit(np.array([d for d in itertools.product((-1.0, 0.0, 1.0), repeat=3) if any(d)]))
+
+
+class Placed(NamedTuple):
+    """An object that MoveIt has."""
+
+    body: CollisionObject
+    ours_from_its: Floats | None  # from the frame of its header to that of the obstacles
+
+    @property
+    def pose(self) -> Floats | None:
+        """Of its first mesh, or else of its origin, in the frame of the obstacles."""
+        if self.ours_from_its is None:
+            return None
+        pose = self.ours_from_its @ pose_of(self.body.pose)
+        return pose @ pose_of(self.body.mesh_poses[0]) if self.body.meshes else pose
+
+    @property
+    def centre(self) -> Floats | None:
+        corners = [[p.x, p.y, p.z] for mesh in self.body.meshes[:1] for p in mesh.vertices]
+        pose = self.pose
+        return None if pose is None else transform(pose, _middle(np.array(corners or [[0, 0, 0]])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +61,9 @@ class Obstacles:
         return bool(same_frame and close.any(axis=0).all() and close.any(axis=1).all())
 
     def diff(
-        self, prefix: str, in_world: Collection[str], held: Mapping[str, Floats | None]
+        self, prefix: str, in_world: Mapping[str, Placed], held: Mapping[str, Placed]
     ) -> PlanningScene:
-        """Add every object, and remove the other ids with the prefix.
-
-        `held` has the attached objects' centres in our frame by id, or None where unknown.
-        """
+        """Add each object that is not there as it should be, and remove our other ids."""
         # Without either is_diff, MoveIt would wipe the user's world or attached objects.
         diff = PlanningScene(is_diff=True)
         diff.robot_state.is_diff = True
@@ -53,20 +73,29 @@ class Obstacles:
             CollisionObject(header=self.header, id=name, operation=CollisionObject.REMOVE)
             for name in sorted(in_world)
             if name.startswith(prefix) and name not in wanted
-        ] + [self._addition(name, item) for name, item in wanted.items()]
+        ] + [
+            self._addition(name, item)
+            for name, item in wanted.items()
+            if not (name in in_world and self._is_there(item, in_world[name]))
+        ]
         diff.object_colors = [
             ObjectColor(id=name, color=color_for(item, self.library))
             for name, item in wanted.items()
         ]
         return diff
 
-    def _free_objects(
-        self, prefix: str, held: Mapping[str, Floats | None]
-    ) -> dict[str, SceneObject]:
+    def _is_there(self, item: SceneObject, placed: Placed) -> bool:
+        if placed.body.type.key != item.class_name or (pose := placed.pose) is None:
+            return False
+        offsets = transform(pose - item.world_from_object, self._vertices(item))
+        return bool(np.abs(offsets).max() < SAME_PLACE)
+
+    def _free_objects(self, prefix: str, held: Mapping[str, Placed]) -> dict[str, SceneObject]:
         """The objects by collision id, less those in a gripper: a twin would collide with it."""
         free = {prefix + item.id: item for item in self.objects}
-        for name, centre in held.items():
-            if centre is None:
+        for name, placed in held.items():
+            # A hidden object of a held one's id is only its memory, under the arm.
+            if (centre := placed.centre) is None or (name in free and free[name].kind == "hidden"):
                 free.pop(name, None)
                 continue
             gaps = {key: np.linalg.norm(self._centre(item) - centre) for key, item in free.items()}
@@ -107,14 +136,6 @@ class Obstacles:
         """How far each object reaches in each direction."""
         placed = (transform(item.world_from_object, self._vertices(item)) for item in self.objects)
         return np.array([(vertices @ DIRECTIONS.T).max(axis=0) for vertices in placed])
-
-
-def centre_of(body: CollisionObject) -> Floats:
-    """The middle of a collision object's first mesh, or else its origin, in its header's frame."""
-    if not body.meshes:
-        return pose_of(body.pose)[:3, 3]
-    vertices = np.array([[point.x, point.y, point.z] for point in body.meshes[0].vertices])
-    return transform(pose_of(body.pose) @ pose_of(body.mesh_poses[0]), _middle(vertices))
 
 
 def _middle(vertices: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
@@ -17,6 +18,7 @@ from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.detections import detections_message
 from hidden_support_ros.ros.images import image_message
 from hidden_support_ros.ros.markers import Markers
+from hidden_support_ros.scene import Scene
 
 QUEUE_DEPTH = 5
 
@@ -27,6 +29,7 @@ class Outputs:
         self._marker_maker = Markers(library)
         self._objects = node.create_publisher(Detection3DArray, "~/objects", QUEUE_DEPTH)
         self._hidden = node.create_publisher(Detection3DArray, "~/hidden_objects", QUEUE_DEPTH)
+        self._picks = node.create_publisher(Detection3DArray, "~/pick_order", QUEUE_DEPTH)
         self._scene = node.create_publisher(String, "~/scene", QUEUE_DEPTH)
         self._markers = node.create_publisher(MarkerArray, "~/markers", 1)
         self._overlay = node.create_publisher(Image, "~/overlay", 1)
@@ -39,13 +42,15 @@ class Outputs:
         header, scene = answer.capture.header, answer.scene
         self._objects.publish(detections_message(header, scene.objects, self._library))
         self._hidden.publish(detections_message(header, scene.hidden, self._library))
+        picks = [scene[name] for name in scene.pick_order]
+        self._picks.publish(detections_message(header, picks, self._library))
         self._scene.publish(String(data=_with_header(scene.to_json(), header)))
 
     def draw(self, answer: Answer) -> None:
         """Publish the pictures that someone is looking at."""
         capture = answer.capture
         if self._markers.get_subscription_count():
-            self._markers.publish(self._marker_maker.message(capture.header, answer.scene.objects))
+            self._markers.publish(self._marker_maker.message(capture.header, answer.scene))
         if self.overlay_wanted:
             frame = answer.frame
             try:
@@ -56,10 +61,11 @@ class Outputs:
             self._overlay.publish(image_message(capture.depth.header, overlay, "rgb8"))
 
     def erase(self) -> None:
-        self._markers.publish(self._marker_maker.message(Header(), ()))
+        self._markers.publish(self._marker_maker.message(Header(), Scene(np.eye(4), ())))
 
     def close(self) -> None:
-        for publisher in (self._objects, self._hidden, self._scene, self._markers, self._overlay):
+        answers = (self._objects, self._hidden, self._picks, self._scene)
+        for publisher in (*answers, self._markers, self._overlay):
             self._node.destroy_publisher(publisher)
 
 

@@ -9,8 +9,10 @@ from typing import TypeVar
 from rclpy.node import Node
 
 from hidden_support_ros.errors import InputError
+from hidden_support_ros.memory import Memory
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.ros.answer import Answer, answer_for
+from hidden_support_ros.ros.capture import Capture
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.health import Meter, Status
 from hidden_support_ros.ros.inputs import Inputs
@@ -24,7 +26,7 @@ TICK = 0.1  # seconds between looks for new publishers and late transforms
 
 
 class Perception:
-    """Only `answer_for` and drawing run on the worker; all state belongs to the executor."""
+    """Only `answer_for` and drawing run on the worker; all but the memory is the executor's."""
 
     def __init__(
         self,
@@ -43,6 +45,7 @@ class Perception:
         self._drawing: Future[None] | None = None
         self._started, self._answered = Meter(), Meter()
         self._latest: Answer | None = None
+        self._memory, self._remembered_in = Memory(), (0, "")
         self._latency = 0.0
         self._failure = ""  # of the last frame
         self._failures = 0
@@ -79,7 +82,7 @@ class Perception:
 
     def status(self) -> Status:
         depth = self._inputs.depth.meter
-        values = {
+        values: dict[str, object] = {
             "depth rate (Hz)": f"{depth.rate():.1f}",
             "segmentation rate (Hz)": f"{self._inputs.labels.meter.rate():.1f}",
             "answer rate (Hz)": f"{self._answered.rate():.1f}",
@@ -91,10 +94,14 @@ class Perception:
         }
         patience = self._config.sync.max_delay + 1 / self._config.max_rate
         if self._failure and self._started.idle() <= patience:
-            return Status("ERROR", self._failure, values)
-        if self._latest and self._answered.idle() <= patience:
-            return Status("OK", self._latest.summary, values)
-        return Status("WARN", self._hindrance(), values)
+            return Status("ERROR", self._failure, {"state": "failed"} | values)
+        if self._latest is None:
+            return Status("WARN", self._hindrance(), {"state": "waiting"} | values)
+        if (idle := self._answered.idle()) > patience:
+            cause = f"the last answer is {idle:.0f} s old: {self._hindrance()}"
+            return Status("WARN", cause, {"state": "stale"} | values)
+        state = "answering" if self._latest.scene.objects else "empty"
+        return Status("OK", self._latest.summary, {"state": state} | values)
 
     def _hindrance(self) -> str:
         causes = "; ".join(filter(None, [self._inputs.missing(), self._failure]))
@@ -117,7 +124,16 @@ class Perception:
         rested = self._requests or self._started.idle() >= 1 / self._config.max_rate
         if rested and not (self._answering or self._drawing) and (capture := self._inputs.take()):
             self._started.tick()
-            self._answering = self._submit(answer_for, capture, self._pipeline, self._config)
+            self._answering = self._submit(
+                answer_for, capture, self._pipeline, self._config, self._memory_for(capture)
+            )
+
+    def _memory_for(self, capture: Capture) -> Memory | None:
+        """A memory is void after a jump back in time, or in another frame of reference."""
+        setting = (self._inputs.restarts, capture.header.frame_id)
+        if setting != self._remembered_in:
+            self._memory, self._remembered_in = Memory(), setting
+        return self._memory if self._config.memory else None
 
     def _submit(self, work: Callable[..., _Result], *arguments: object) -> Future[_Result]:
         job = self._worker.submit(work, *arguments)

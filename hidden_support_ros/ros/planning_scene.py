@@ -2,19 +2,19 @@
 
 import time
 
+import numpy as np
 from moveit_msgs.msg import CollisionObject
 from rclpy.node import Node
 from std_msgs.msg import Header
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.errors import InputError
-from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.ros.answer import Answer
 from hidden_support_ros.ros.config import PlanningSceneConfig
 from hidden_support_ros.ros.health import Status
 from hidden_support_ros.ros.move_group import MoveGroup, Peers
-from hidden_support_ros.ros.obstacles import Obstacles, centre_of
+from hidden_support_ros.ros.obstacles import Obstacles, Placed
 from hidden_support_ros.ros.process import every, until
 from hidden_support_ros.ros.transforms import Transforms
 
@@ -38,7 +38,7 @@ class PlanningSceneKeeper:
         self._latest: Obstacles | None = None  # what the camera shows
         self._wanted: Obstacles | None = None  # what MoveIt should have
         self._settled = False  # whether `_wanted` was sent or asked for, and so stays
-        self._sent_ids: set[str] = set()  # stands in where nothing serves get_planning_scene
+        self._sent: dict[str, CollisionObject] = {}  # for where nothing serves get_planning_scene
         self._peers = Peers()
         self._ever_heard = False
         self._pending = False  # whether `_wanted` needs another attempt
@@ -54,7 +54,9 @@ class PlanningSceneKeeper:
 
     def offer(self, answer: Answer) -> None:
         """Take note of a streamed answer, and send it if the settings say so."""
-        self._latest = Obstacles(answer.capture.header, answer.scene.objects, self._library)
+        least = self._config.min_probability
+        objects = (o for o in answer.scene.objects if o.kind != "hidden" or o.probability >= least)
+        self._latest = Obstacles(answer.capture.header, tuple(objects), self._library)
         updates = self._config.updates
         if updates == "never":
             return
@@ -114,6 +116,7 @@ class PlanningSceneKeeper:
             return
         if self._peers.joined_since(before):
             self._pending, self._retry_at = True, 0.0
+            self._doubt_what_was_sent()
         if self._pending and self._begun == self._finished and time.monotonic() >= self._retry_at:
             self._pending, self._settled = False, True
             self._begun += 1
@@ -133,33 +136,39 @@ class PlanningSceneKeeper:
         self._advance()
 
     async def _reconcile(self, obstacles: Obstacles) -> None:
-        prefix, timeout = self._config.id_prefix, self._config.timeout
-        in_world, held = self._sent_ids, {}
+        prefix, timeout, header = self._config.id_prefix, self._config.timeout, obstacles.header
+        bodies, attached = list(self._sent.values()), []
         if (scene := await self._move_group.contents(timeout)) is not None:
-            in_world = {body.id for body in scene.world.collision_objects}
-            held = {
-                attached.object.id: self._locate(attached.object, obstacles.header)
-                for attached in scene.robot_state.attached_collision_objects
-                if attached.object.id.startswith(prefix)
-            }
+            bodies = scene.world.collision_objects
+            attached = [entry.object for entry in scene.robot_state.attached_collision_objects]
+        in_world, held = (
+            {b.id: Placed(b, self._frame_of(b, header)) for b in group if b.id.startswith(prefix)}
+            for group in (bodies, attached)
+        )
         diff = obstacles.diff(prefix, in_world, held)
-        changes = diff.world.collision_objects
+        changes = {body.id: body for body in diff.world.collision_objects}
         if not changes:
             return
-        added = {body.id for body in changes if body.operation == CollisionObject.ADD}
-        self._sent_ids = self._sent_ids | added  # with no reply, the old ones may still be there
-        accepted = await self._move_group.apply(diff, timeout)
-        self._sent_ids = added
-        if not accepted:
-            frame = obstacles.header.frame_id
-            hint = f"; does it know the frame {frame!r}?" if added else ""
+        sent = {name: placed.body for name, placed in in_world.items()} | changes
+        self._sent = sent
+        self._doubt_what_was_sent()  # until there is a reply
+        if not await self._move_group.apply(diff, timeout):
+            adds = any(body.operation == CollisionObject.ADD for body in changes.values())
+            hint = f"; does it know the frame {header.frame_id!r}?" if adds else ""
             raise RuntimeError(f"MoveIt refused a part of the change{hint}")
+        self._sent = {n: body for n, body in sent.items() if body.operation == CollisionObject.ADD}
 
-    def _locate(self, body: CollisionObject, header: Header) -> Floats | None:
-        """Where a held object was when the picture was taken, if tf2 knows."""
-        if self._transforms is None:
+    def _doubt_what_was_sent(self) -> None:
+        """The ids may be there, but with no shape to match, each is sent or removed again."""
+        self._sent = {name: CollisionObject(id=name) for name in self._sent}
+
+    def _frame_of(self, body: CollisionObject, header: Header) -> Floats | None:
+        """The pose of a body's frame in ours when the picture was taken, if it is known."""
+        if body.header.frame_id == header.frame_id:
+            return np.eye(4)
+        if not (self._transforms and body.header.frame_id and header.frame_id):
             return None
         try:
-            return transform(self._transforms.lookup(header, body.header.frame_id), centre_of(body))
+            return self._transforms.lookup(header, body.header.frame_id)
         except InputError:
             return None

@@ -1,11 +1,11 @@
 """A camera and a perfect segmenter that look at a simulated heap with a hidden support."""
 
 import numpy as np
-from geometry_msgs.msg import TransformStamped
+from geometry_msgs.msg import PointStamped, TransformStamped
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, Image
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo, VisionClass
 
@@ -17,7 +17,7 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.ros.images import image_message
 from hidden_support_ros.ros.messages import transform_message
 from hidden_support_ros.ros.parameters import Parameters
-from hidden_support_ros.simulation.demo import demo_view
+from hidden_support_ros.simulation.demo import demo_view, take_nearest
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -35,24 +35,36 @@ class SimulatedCamera(Node):
         config = Parameters(self, SimulatedCameraConfig, in_use=lambda: True).read()
         # Advertised first, so that no subscriber takes an image for one with unnamed labels.
         names = self.create_publisher(LabelInfo, "segmentation/label_info", LATCHED)
-        frame = demo_view(Library.load(), config.seed).frame
+        self._library = Library.load()
+        self._view = demo_view(self._library, config.seed)
+        frame = self._view.frame
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id=config.camera_frame)
         names.publish(label_info_message(header, frame))
         assert frame.world_from_camera is not None  # a simulated view always has one
         world = Header(stamp=header.stamp, frame_id=config.world_frame)
         mount = tf_message(world, config.camera_frame, frame.world_from_camera)
         self.create_publisher(TFMessage, "/tf_static", LATCHED).publish(mount)
-        self._streams = [
-            (self.create_publisher(type(message), topic, 5), message)
-            for topic, message in stream_messages(header, frame).items()
-        ]
+        self._header, self._messages = header, stream_messages(header, frame)
+        self._streams = {
+            topic: self.create_publisher(type(message), topic, 5)
+            for topic, message in self._messages.items()
+        }
+        self._taken = self.create_publisher(String, "~/taken", 1)
+        self.create_subscription(PointStamped, "~/take", self._take, 1)
         self.create_timer(1 / config.rate, self._publish)
 
     def _publish(self) -> None:
         stamp = self.get_clock().now().to_msg()
-        for publisher, message in self._streams:
+        for topic, message in self._messages.items():
             message.header.stamp = stamp
-            publisher.publish(message)
+            self._streams[topic].publish(message)
+
+    def _take(self, grasp: PointStamped) -> None:
+        """A perfect gripper, for a point in the world frame."""
+        point = np.array([grasp.point.x, grasp.point.y, grasp.point.z])
+        self._view, report = take_nearest(self._view, point, self._library)
+        self._messages = stream_messages(self._header, self._view.frame)
+        self._taken.publish(String(data=report))
 
 
 def stream_messages(header: Header, frame: Frame) -> dict[str, Image | CameraInfo]:

@@ -4,8 +4,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.physics.statics import contacts_between
+from hidden_support_ros.physics.contacts import GAP, find_contacts, pairs
+from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.physics.world import World
 from hidden_support_ros.simulation.heaps import Heap
 from hidden_support_ros.simulation.stacking import lift_to_clear
@@ -15,15 +17,20 @@ _SECONDS = 0.3
 _TOUCHING = 0.004
 
 
-def counterfactual(world: World, heap: Heap, rng: np.random.Generator) -> tuple[Heap, bool]:
+def counterfactual(
+    world: World, heap: Heap, library: Library, rng: np.random.Generator
+) -> tuple[Heap, bool]:
     """A stable heap with one object removed or moved, and whether it still stands."""
     chosen = int(rng.integers(len(heap)))
     others = heap[:chosen] + heap[chosen + 1 :]
     moved = [] if others and rng.random() < 0.5 else [_moved(heap[chosen], rng)]
     # A collapse starts with an object that lost or gained a contact, so only those need be free.
     world.reset(moved)
-    for body in others:
-        world.add(body, fixed=not any(_touch(body, cause) for cause in [heap[chosen], *moved]))
+    layout = Layout.of([*others, heap[chosen], *moved], library)
+    contacts = find_contacts(layout, library, np.arange(len(layout.classes)) >= len(others))
+    touched = pairs(contacts[contacts[:, GAP] < _TOUCHING])
+    for index, body in enumerate(others):
+        world.add(body, fixed=index not in touched)
     return others + moved, world.stands(_SECONDS, FALL)
 
 
@@ -32,7 +39,3 @@ def _moved(body: Body, rng: np.random.Generator) -> Body:
     centre = body.centre + rng.normal(0, 0.03, 3)
     moved = body.moved(make_pose(turn, centre - turn @ body.centre))
     return moved.moved(make_pose(translation=[0, 0, max(lift_to_clear(moved, []), 0)]))
-
-
-def _touch(body: Body, other: Body) -> bool:
-    return bool((contacts_between(body, other)[:, 6] < _TOUCHING).any())

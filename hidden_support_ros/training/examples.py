@@ -12,10 +12,9 @@ from hidden_support_ros.geometry.poses import about_z, make_pose
 from hidden_support_ros.geometry.voxels import Grid, Voxels
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, voxels_of
-from hidden_support_ros.perception.fit_channels import fit_channels, imbalances
+from hidden_support_ros.perception.fit_channels import fit_channels
 from hidden_support_ros.perception.observation import NO_CLASS, Observation
 from hidden_support_ros.perception.partial_grid import partial_grid
-from hidden_support_ros.physics.statics import find_contacts
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.views import View, random_view
 from hidden_support_ros.training.shards import StoredScene
@@ -71,7 +70,7 @@ class Examples:
                 if not left_out
             ]
             voxels = voxels_of(fitted, grid)
-            example["fits"] = fit_channels(voxels, imbalances(fitted, find_contacts(fitted)))
+            example["fits"] = fit_channels(voxels, fitted, self.library)
             example |= _named("fitted", _semantic(voxels, fitted, self.library))
             example |= _named("hidden", semantic(hidden, grid, self.library))
         return example

@@ -71,7 +71,8 @@ def make_shard(job: Job) -> tuple[int, Arrays]:
         elif job.kind == "covers":
             scenes = [StoredScene.of(heap, covered_heap(world, library, rng)) for heap in ids]
         else:
-            scenes = list(_counterfactuals(finished_heaps(unpack(job.heaps, library)), world, rng))
+            heaps = finished_heaps(unpack(job.heaps, library))
+            scenes = list(_counterfactuals(heaps, world, library, rng))
     return job.index, pack(scenes)
 
 
@@ -105,7 +106,7 @@ def _stages(
 
 
 def _counterfactuals(
-    heaps: list[StoredScene], world: World, rng: np.random.Generator
+    heaps: list[StoredScene], world: World, library: Library, rng: np.random.Generator
 ) -> Iterator[StoredScene]:
     # Each heap is there once as it is, and changed a number of times that grows with its size.
     changes = round(len(heaps) * _STABILITY_SCENES_PER_HEAP) - len(heaps)
@@ -114,5 +115,5 @@ def _counterfactuals(
         yield heap
         bodies = heap.bodies
         for _ in range(count):
-            changed, stable = counterfactual(world, bodies, rng)
+            changed, stable = counterfactual(world, bodies, library, rng)
             yield StoredScene.of(heap.heap, changed, stable)

@@ -77,7 +77,7 @@ def test_icp_recovers_a_nearby_pose(library, rng):
     guess = pose @ make_pose(turn, rng.normal(0, 0.004, 3))
     align(model.field, guess, Target(points, area=1.0), 0.04, 0.005, 20)
     assert is_rigid(guess, 1e-9)
-    assert np.abs(transform(guess, model.outline) - transform(pose, model.outline)).max() < 0.001
+    assert np.abs(transform(guess - pose, model.mesh.vertices)).max() < 0.001
 
 
 @given(rngs, st.sampled_from(["024_bowl", "025_mug", "029_plate"]))

@@ -19,11 +19,6 @@ from hidden_support_ros.simulation.still_life import photograph
 from hidden_support_ros.simulation.views import random_view
 
 
-@pytest.fixture(scope="module")
-def pipeline():
-    return Pipeline()
-
-
 def tally(view, scene, library, supporters=()):
     return Comparison(view.frame, truth_of(view, supporters), scene, library, 0.005).tally(None)
 
@@ -51,16 +46,14 @@ def test_an_unlabelled_support_is_no_reason_to_imagine_one(pipeline):
     above = Body(box, make_pose(translation=[0, 0, 2 * below.centre[2]]) @ box.resting_poses[0])
     frame = photograph([below, above], pipeline.library).frame
     names = {i: name for i, name in frame.label_names.items() if name != block.name}
-    eager = Pipeline(Config.from_flat({"hidden.min_probability": 0.05}))
-    scene = eager.imagine(replace(frame, label_names=names))
+    scene = pipeline.imagine(replace(frame, label_names=names))
     assert [item.class_name for item in scene.objects] == [box.name]
 
 
-def test_no_guess_stands_in_space_seen_empty(library, heaps, demo):
-    eager = Pipeline(Config.from_flat({"hidden.min_probability": 0.05}))
+def test_no_guess_stands_in_space_seen_empty(pipeline, library, heaps, demo):
     rng = np.random.default_rng(0)
     views = [random_view(heap, library, rng) for heap in [*heaps, demo.bodies] * 3]
-    tallies = [tally(view, eager.imagine(view.frame), library) for view in views]
+    tallies = [tally(view, pipeline.imagine(view.frame), library) for view in views]
     assert sum(counts["reported_hidden"] for counts in tallies) > 0
     assert sum(counts["exposed"] for counts in tallies) == 0
 

@@ -8,12 +8,13 @@ from hidden_support_ros.cli.main import main
 def test_the_report_has_every_figure_and_sound_references(request, tmp_path):
     data = ["--data", str(request.config.rootpath / "data"), "--split", "validation"]
     assert main(["evaluate", "--report", "--count", "1", *data, "--out", str(tmp_path)]) == 0
-    for number in range(2, 8):
+    for number in range(2, 9):
         assert f"(figure_{number}.png)" in (tmp_path / "report.md").read_text()
         with Image.open(tmp_path / f"figure_{number}.png") as figure:
             assert len(figure.getcolors(2**24)) > 50
     report = json.loads((tmp_path / "report.json").read_text())
     assert set(report["hard"]) == {"mujoco", "pybullet"}
+    assert len(report["ablations"]) == 5
     hard = report["hard"]["mujoco"]
     assert set(hard) == {"parsed truth", "visible truth", "regression", "wgan", "paper", "full"}
     assert hard["parsed truth"]["mislabelled"]["value"] < 0.1

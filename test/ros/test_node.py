@@ -3,6 +3,7 @@
 import json
 import signal
 from array import array
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,7 @@ def test_the_topics_tell_of_one_heap_with_a_hidden_support(cell, view, library):
     kinds = {
         "objects": Detection3DArray,
         "hidden_objects": Detection3DArray,
+        "pick_order": Detection3DArray,
         "scene": String,
         "markers": MarkerArray,
         "overlay": Image,
@@ -99,7 +101,7 @@ def test_the_topics_tell_of_one_heap_with_a_hidden_support(cell, view, library):
     depths = graph.record(Image, "depth/image")
     graph.until(lambda: all(heard.values()) and depths)
     graph.until(lambda: heard["objects"][-1].header.stamp in [d.header.stamp for d in depths])
-    objects, hidden, text, markers, overlay = (messages[-1] for messages in heard.values())
+    objects, hidden, picks, text, markers, overlay = (messages[-1] for messages in heard.values())
 
     scene = Scene.from_json(text.data)
     assert json.loads(text.data)["frame_id"] == objects.header.frame_id == "world"
@@ -115,10 +117,15 @@ def test_the_topics_tell_of_one_heap_with_a_hidden_support(cell, view, library):
 
     assert markers.markers[0].action == Marker.DELETEALL
     assert len({(marker.ns, marker.id) for marker in markers.markers}) == len(markers.markers)
-    shapes = [marker for marker in markers.markers if marker.points]
+    shapes = [marker for marker in markers.markers if marker.ns in ("visible", "hidden")]
     assert [m.color.a < 1 for m in shapes] == [item.kind == "hidden" for item in scene.objects]
-    texts = [marker.text for marker in markers.markers if marker.text]
+    texts = [marker.text for marker in markers.markers if marker.ns == "probability"]
     assert texts == [f"{item.probability:.0%}" for item in scene.hidden]
+    drawn = Counter(marker.ns for marker in markers.markers)
+    assert drawn["supports"] == len(scene.supports) > 0
+    assert drawn["pick_order"] == len(scene.visible)
+    assert drawn["hidden_occupancy"] == 1
+    assert tuple(entry.id for entry in picks.detections) == scene.pick_order
     assert color_of(overlay).shape == (*view.frame.depth.shape, 3)
 
 
@@ -140,6 +147,8 @@ def test_the_planning_scene_is_filled_cleared_and_filled_on_request(cell):
     assert all(graph.finish(request).success for request in requests)
     assert set(server.world) == filled
     assert seconds_of(server.world["hidden_support/hidden_1"].header.stamp) > asked_at - 1e-3
+    assert node.ask("imagine").success
+    assert len(server.diffs) == 3  # the heap is as it was, so MoveIt hears nothing more
 
 
 def test_ctrl_c_ends_both_nodes_cleanly_and_leaves_the_obstacles(cell):

@@ -1,6 +1,7 @@
 """The keeper against a planning-scene server, over DDS."""
 
 from contextlib import suppress
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -83,7 +84,7 @@ def test_the_first_answer_replaces_an_earlier_runs_objects_and_no_others(rig, li
 def test_later_answers_wait_for_a_request(rig):
     server = rig.serve()
     rig.request(can("a", 0.1), can("b", 0.3))
-    server.allowed_collisions |= ours("a")
+    server.allow("hidden_support/a")
     rig.keeper.offer(answer(can("a", 0.2)))
     assert rig.reaches("out of date") == "WARN"
     assert len(server.diffs) == 1
@@ -104,6 +105,30 @@ def test_continuous_updates_send_changes_only(graph, library):
         rig.keeper.offer(answer(can("a", x)))
         rig.reaches("up to date")
         assert len(server.diffs) == diffs
+
+
+def test_only_what_differs_from_moveits_own_copy_is_sent(rig):
+    server = rig.serve()
+    rig.request(can("a", 0.1), can("b", 0.3))
+    assert rig.request(can("a", 0.1), can("b", 0.3))[0]
+    assert len(server.diffs) == 1
+    server.world["hidden_support/b"].pose.position.y = 0.2  # as after a grasp that slipped
+    rig.request(can("a", 0.1), can("b", 0.3))
+    assert [body.id for body in server.diffs[1].world.collision_objects] == ["hidden_support/b"]
+
+
+def test_an_unlikely_guess_is_no_obstacle(rig):
+    server = rig.serve()
+    rig.request(can("a", 0.1), replace(can("b", 0.3, "hidden"), probability=0.1))
+    assert set(server.world) == {"table", *ours("a")}
+
+
+def test_the_memory_of_a_held_object_is_no_obstacle(rig):
+    server = rig.serve()
+    rig.request(can("a", 0.1))
+    server.attach("hidden_support/a", "world", pose_message(can("a", 0.6).world_from_object))
+    assert rig.request(can("a", 0.1, "hidden"))[0]
+    assert set(server.world) == {"table"}
 
 
 def test_never_means_never(graph, library):

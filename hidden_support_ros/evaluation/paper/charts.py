@@ -1,4 +1,4 @@
-"""Figures 2 to 5 of the paper, from our own runs."""
+"""Figures 2 to 5 of the paper, from our own runs, and a reliability diagram."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +11,7 @@ from hidden_support_ros.arrays import Floats, Ints
 from hidden_support_ros.evaluation.measures import estimate
 from hidden_support_ros.evaluation.paper.contenders import METHODS, PARSED_TRUTH, VISIBLE_TRUTH
 from hidden_support_ros.evaluation.paper.study import Scores, Study, Tallies
+from hidden_support_ros.evaluation.tally import PROBABILITY_BINS
 
 _COLORS = {
     PARSED_TRUTH: "#555555",
@@ -63,6 +64,24 @@ def instability(study: Study) -> Figure:
         _bars(
             panels[2 * row + 1], tallies, "vertical_shift_mm", f"Its vertical part in {engine} (mm)"
         )
+    return figure
+
+
+def reliability(study: Study) -> Figure:
+    """Over the hidden objects of all heaps and hard heaps, with one standard error."""
+    figure, (axes,) = _panels(1, 1)
+    tallies = study.heaps["full"] + study.hard["mujoco"]["full"]
+    for index in range(PROBABILITY_BINS):
+        count, said, real = (
+            sum(tally.get(f"bin_{index}_{name}", 0) for tally in tallies)
+            for name in ("guesses", "probability", "real")
+        )
+        if count:
+            error = np.sqrt((real + 1) * (count - real + 1) / (count + 2) ** 3)
+            axes.errorbar(said / count, real / count, error, fmt="o", color=_COLORS["full"])
+            axes.annotate(f"  {count:.0f}", (said / count, real / count), va="top")
+    axes.plot([0, 1], [0, 1], ":", color="black")
+    axes.set(xlabel="Reported probability; figures count objects", ylabel="Share that are there")
     return figure
 
 

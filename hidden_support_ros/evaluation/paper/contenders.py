@@ -10,7 +10,7 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.evaluation.truth import Truth
 from hidden_support_ros.findings import Finding, compose_scene
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.imagination.balance import Balance
+from hidden_support_ros.imagination.explainer import Parts
 from hidden_support_ros.networks.card import Model
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.perception.observation import Observation, observe
@@ -25,6 +25,8 @@ from hidden_support_ros.training.task import stack
 METHODS: tuple[Model, ...] = ("regression", "wgan", "paper", "full")
 PARSED_TRUTH, VISIBLE_TRUTH = "parsed truth", "visible truth"
 
+Answerer = Callable[[Frame, Truth], Scene]
+
 
 class Contenders:
     def __init__(self, config: Config) -> None:
@@ -33,8 +35,9 @@ class Contenders:
         self.config, self.library = config, Library.load(config.library)
         pipelines = {m: Pipeline(config.model_copy(update={"method": m})) for m in METHODS}
         self.imaginers = {m: own.imaginer for m, own in pipelines.items() if own.imaginer}
+        self._full = pipelines["full"]
         self.card = self.imaginers["paper"].card
-        self.answerers: dict[str, Callable[[Frame, Truth], Scene]] = {
+        self.answerers: dict[str, Answerer] = {
             PARSED_TRUTH: self._parsed_truth,
             VISIBLE_TRUTH: self._visible_truth,
             **{method: self._blind(pipeline) for method, pipeline in pipelines.items()},
@@ -53,13 +56,27 @@ class Contenders:
         grids = stack([semantic(bodies, self.card.grid, self.library)._asdict()])
         return np.asarray(expand(**grids, count=len(self.card.classes))[0].numpy())
 
-    def hidden_occupancy(self, seen: Observation) -> Floats:
-        """What the `full` generator draws."""
-        visible = fit_visible(seen, self.library, self.config.fit, self.rng())
-        balance = Balance.of([finding.body for finding in visible])
-        return self.imaginers["full"].occupancy(seen, balance, self.rng())
+    def peak(self, seen: Observation) -> Floats:
+        """Where the `full` generator most expects a hidden object."""
+        assert self._full.explainer is not None
+        fits = fit_visible(seen, self.library, self.config.fit, self.rng())
+        return self._full.explainer.density(
+            seen, fits, [fit.body for fit in fits], self.rng()
+        ).peak()[0]
 
-    def _blind(self, pipeline: Pipeline) -> Callable[[Frame, Truth], Scene]:
+    def ablations(self) -> dict[str, Answerer]:
+        """The `full` method with one part left out."""
+        full = self._full.config
+        unasked = full.generator.model_copy(update={"stability": 0.0})
+        pipelines = {
+            "no generator": Pipeline(full, Parts(generator=False)),
+            "no stability input": Pipeline(full.model_copy(update={"generator": unasked})),
+            "no refinement": Pipeline(full, Parts(refinement=False)),
+            "no simulation": Pipeline(full, Parts(simulation=False)),
+        }
+        return {name: self._blind(pipeline) for name, pipeline in pipelines.items()}
+
+    def _blind(self, pipeline: Pipeline) -> Answerer:
         return lambda frame, _: pipeline.imagine(frame)
 
     def _parsed_truth(self, frame: Frame, truth: Truth) -> Scene:

@@ -11,12 +11,13 @@ from tqdm import tqdm
 
 from hidden_support_ros.arrays import Bools, Floats, Ints
 from hidden_support_ros.evaluation.judges import Judge, open_judge
-from hidden_support_ros.evaluation.paper.contenders import Contenders
+from hidden_support_ros.evaluation.paper.contenders import Answerer, Contenders
 from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
-from hidden_support_ros.evaluation.tally import HIDDEN_DISTANCE, Comparison, Tally, tolerance_for
+from hidden_support_ros.evaluation.tally import Comparison, Tally, tolerance_for
 from hidden_support_ros.evaluation.truth import Truth
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.imagination.hidden import density_peak
+from hidden_support_ros.geometry.field import signed_distances
+from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE
 from hidden_support_ros.networks.weights import shipped_weights
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.training.scoring import area_under_curve, load_scorer, score_scenes, spread
@@ -56,7 +57,9 @@ class Study:
     heaps: Tallies  # without physics
     hard: dict[str, Tallies]  # by engine
     scores: Scores
-    peak_hits: float  # the share of hard heaps where the full generator peaks at a hidden object
+    ablations: Tallies  # on the hard heaps, in MuJoCo
+    # The shares of hard heaps where the full generator peaks near a hidden object, and its centre.
+    peak_hits: tuple[float, float]
 
 
 def run_study(data: Path, split: Split, count: int, contenders: Contenders) -> Study:
@@ -70,37 +73,44 @@ def run_study(data: Path, split: Split, count: int, contenders: Contenders) -> S
                 Selection(data, "hard", split, seed=seed),
             )
         )
-        heaps = _tallies(heap_cases, contenders, {"none": None})["none"]
-        hard = _tallies(hard_cases, contenders, judges)
-    peak_hits = float(np.mean([_peak_hits(case, contenders) for case in hard_cases]))
+        heaps = _tallies(heap_cases, contenders.answerers, library, {"none": None})["none"]
+        hard = _tallies(hard_cases, contenders.answerers, library, judges)
+        ablated = _tallies(hard_cases, contenders.ablations(), library, {"": judges["mujoco"]})[""]
+    ablations = {"full": hard["mujoco"]["full"], **ablated}
+    peaks = np.mean([_peak_hits(case, contenders) for case in hard_cases], axis=0).tolist()
     scores = _scores(data, split, _SCORED_PER_FRAME * count, library)
-    return Study(heap_cases, hard_cases, heaps, hard, scores, peak_hits)
+    return Study(heap_cases, hard_cases, heaps, hard, scores, ablations, tuple(peaks))
 
 
 def _tallies(
-    cases: Sequence[Case], contenders: Contenders, judges: Mapping[str, Judge | None]
+    cases: Sequence[Case],
+    answerers: Mapping[str, Answerer],
+    library: Library,
+    judges: Mapping[str, Judge | None],
 ) -> dict[str, Tallies]:
     found: dict[str, Tallies] = {engine: defaultdict(list) for engine in judges}
     for frame, truth in tqdm(cases, "compare", unit="frame", disable=None):
-        for name, answer in contenders.answerers.items():
+        for name, answer in answerers.items():
             scene = answer(frame, truth)
-            comparison = Comparison(frame, truth, scene, contenders.library, tolerance_for(frame))
-            static = comparison.tally(None)
+            comparison = Comparison(frame, truth, scene, library, tolerance_for(frame))
+            static = comparison.tally(None) | {"ms": scene.timing_ms.get("total", 0.0)}
             for engine, judge in judges.items():
                 found[engine][name].append(static | (comparison.physics(judge) if judge else {}))
     return found
 
 
-def _peak_hits(case: Case, contenders: Contenders) -> bool:
+def _peak_hits(case: Case, contenders: Contenders) -> tuple[bool, bool]:
     frame, truth = case
     seen = contenders.observe(frame)
-    voxel, _ = density_peak(contenders.hidden_occupancy(seen).sum(axis=0))
-    peak = contenders.imaginers["full"].card.grid.positions(np.array(voxel))
-    return any(
-        item.hidden
-        and np.linalg.norm(body.moved(seen.table_from_camera).centre - peak) < HIDDEN_DISTANCE
+    peak = contenders.peak(seen)
+    hidden = [
+        body.moved(seen.table_from_camera)
         for body, item in zip(truth.bodies(contenders.library), truth.objects, strict=True)
-    )
+        if item.hidden
+    ]
+    to_object = min(signed_distances(model.field, pose, peak[None])[0] for model, pose in hidden)
+    to_centre = min(float(np.linalg.norm(body.centre - peak)) for body in hidden)
+    return to_object < HIDDEN_DISTANCE, to_centre < HIDDEN_DISTANCE
 
 
 def _scores(data: Path, split: Split, count: int, library: Library) -> Scores:

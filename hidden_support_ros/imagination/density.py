@@ -1,0 +1,122 @@
+"""The `full` generator's output, read as a density over where hidden objects are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from hidden_support_ros.arrays import Floats, kernel
+from hidden_support_ros.geometry.field import apply
+from hidden_support_ros.geometry.voxels import Grid
+from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body, ObjectModel
+
+_FLOOR = 0.01  # the generator is never trusted to rule a place out
+_SAMPLES = 32
+_SMOOTHING = 2.0  # voxels
+_SPENT = 0.07  # metres around an object's centre, in which the density is taken to mean it
+# The cost of a hidden object, and how it falls with the logarithm of each term of its agreement.
+_BASE, _TRUST = -1.9, (0.3, 0.3, 0.9)
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    occupancy: Floats  # (class, x, y, z)
+    classes: Sequence[ObjectModel]
+    grid: Grid
+
+    @classmethod
+    def flat(cls, grid: Grid, library: Library) -> "Density":
+        """What stands in for the generator when it is left out."""
+        shape = (len(library), *grid.shape)
+        return cls(np.full(shape, 0.09 / len(library), np.float32), list(library), grid)
+
+    @cached_property
+    def total(self) -> Floats:
+        return np.asarray(self.occupancy.sum(axis=0).clip(max=1))
+
+    def of_class(self, model: ObjectModel) -> Floats:
+        """A class that the generator never met is taken to be as likely as the average one."""
+        if model in self.classes:
+            return np.asarray(self.occupancy[self.classes.index(model)])
+        return self._average
+
+    def at(self, points: Floats, model: ObjectModel | None = None) -> Floats:
+        """The density of one class, or of all, at points of the table's frame."""
+        return self._look_up(self.total if model is None else self.of_class(model), points)
+
+    def agreement(self, model: ObjectModel, poses: Floats) -> Floats:
+        """For each pose, three logarithms.
+
+        They are of the mean density on the object, of its own class's share of that, and of the
+        number of centres that are expected near its own.
+        """
+        points = _placed(model.field.surface[:_SAMPLES], poses)
+        total, own = (
+            self.at(points, of).reshape(-1, _SAMPLES).mean(axis=1) for of in (None, model)
+        )
+        centres = self._look_up(self._centres, _placed(model.centre[None], poses))
+        total += _FLOOR
+        return np.log(np.column_stack([total, (own + _FLOOR / 10) / total, centres + _FLOOR]))
+
+    def surprise(self, model: ObjectModel, poses: Floats) -> Floats:
+        """The cost of a hidden object in each pose. It is negative where one is sure to be."""
+        return np.asarray(_BASE - self.agreement(model, poses) @ _TRUST)
+
+    def class_shares(self, body: Body, library: Library) -> dict[str, float]:
+        """How likely each class is for whatever is where this body is."""
+        points = _placed(body.model.field.surface[:_SAMPLES], body.pose[None])
+        counts = np.array([(self.at(points, m).mean() + 1e-6) / m.area for m in library])
+        return dict(zip(library.names, (counts / counts.sum()).tolist(), strict=True))
+
+    def peak(self, placed: Sequence[Body] = ()) -> tuple[Floats, float]:
+        """The likeliest centre that these bodies do not account for, and the centres near it."""
+        centres = self._centres.copy()
+        x, y, z = (
+            self.grid.origin[a] + self.grid.voxel * np.indices(self.grid.shape, sparse=True)[a]
+            for a in range(3)
+        )
+        for u, v, w in (body.centre for body in placed):
+            centres[(x - u) ** 2 + (y - v) ** 2 + (z - w) ** 2 < _SPENT**2] = 0
+        voxel = np.unravel_index(centres.argmax(), self.grid.shape)
+        return self.grid.positions(np.array(voxel)), float(centres[voxel])
+
+    def _look_up(self, values: Floats, points: Floats) -> Floats:
+        return _at(values, self.grid.origin, self.grid.voxel, np.ascontiguousarray(points))
+
+    @cached_property
+    def _average(self) -> Floats:
+        return self.total / np.float32(len(self.classes))
+
+    @cached_property
+    def _centres(self) -> Floats:
+        """About how many objects have their centre within `HIDDEN_DISTANCE` of each voxel."""
+        ball = 4 / 3 * np.pi * HIDDEN_DISTANCE**3
+        # A voxelised object is about as large as its surface made two voxels thick.
+        volumes = np.array([2 * self.grid.voxel * model.area for model in self.classes])
+        counts = np.tensordot((ball / volumes).astype(np.float32), self.occupancy, 1)
+        return np.asarray(ndimage.gaussian_filter(counts, _SMOOTHING, mode="constant"))
+
+
+@kernel
+def _placed(surface: Floats, poses: Floats) -> Floats:
+    points = np.empty((len(poses) * len(surface), 3))
+    for index in range(len(points)):
+        own = surface[index % len(surface)]
+        points[index] = apply(poses[index // len(surface)], own[0], own[1], own[2])
+    return points
+
+
+@kernel
+def _at(values: Floats, origin: Floats, voxel: float, points: Floats) -> Floats:
+    """Beyond the grid, the nearest voxel counts."""
+    found, cell = np.empty(len(points)), np.empty(3, np.int64)
+    for index in range(len(points)):
+        for axis in range(3):
+            place = int((points[index, axis] - origin[axis]) / voxel + 0.5)
+            cell[axis] = min(max(place, 0), values.shape[axis] - 1)
+        found[index] = values[cell[0], cell[1], cell[2]]
+    return found

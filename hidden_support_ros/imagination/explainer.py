@@ -1,0 +1,147 @@
+"""From the visible objects to a whole scene that stands: the middle of the `full` method."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hidden_support_ros.config import Config
+from hidden_support_ros.findings import Finding, Names, scene_on_table
+from hidden_support_ros.imagination.belief import Belief
+from hidden_support_ros.imagination.calibration import Calibration
+from hidden_support_ros.imagination.density import Density
+from hidden_support_ros.imagination.hypothesis import Hypothesis, Member
+from hidden_support_ros.imagination.imaginer import Imaginer
+from hidden_support_ros.imagination.moves import Moves
+from hidden_support_ros.imagination.refinement import Refiner
+from hidden_support_ros.imagination.search import Search, mend_visible
+from hidden_support_ros.imagination.strangers import resting_on_strangers
+from hidden_support_ros.imagination.verification import Verifier
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.perception.observation import Observation
+from hidden_support_ros.perception.visible import Fit
+from hidden_support_ros.scene import Alternative, Scene
+from hidden_support_ros.timing import Stopwatch
+
+_FALLS = 0.025  # metres: an object that moves farther in the best scene is unexplained
+_LIKELY = 0.65  # from this probability on, a guess stays even if the scene stands without it
+_NEEDED = 0.7  # the unrest that a less likely guess must prevent
+_REMEMBERED = -3.0  # the surprise of a hidden object that was sure in an earlier frame
+
+
+class Parts(NamedTuple):
+    """What the method uses. The report leaves out one at a time."""
+
+    generator: bool = True
+    refinement: bool = True
+    simulation: bool = True
+
+
+class Explainer:
+    def __init__(self, imaginer: Imaginer, config: Config, library: Library, parts: Parts) -> None:
+        self._parts = parts
+        self._imaginer, self._config, self._library = imaginer, config, library
+        self._calibration = Calibration.load(config.hidden.calibration)
+        self._unlikely = max(_LIKELY, config.hidden.min_probability)
+        self._verifier = Verifier(library)
+
+    def believe(
+        self,
+        seen: Observation,
+        fits: Sequence[Fit],
+        remembered: Sequence[Finding],
+        rng: np.random.Generator,
+        watch: Stopwatch,
+    ) -> Belief:
+        """`remembered` are hidden objects of an earlier frame that this one does not refute."""
+        refiner = Refiner(seen, self._parts.refinement)
+        scene = mend_visible(self._first_guess(seen, fits, remembered), Moves(seen, refiner, rng))
+        watch.lap("refinement")
+        density = self.density(seen, fits, scene.bodies, rng)
+        watch.lap("generator")
+        search = Search(
+            Moves(seen, refiner, rng, density), self._verifier if self._parts.simulation else None
+        )
+        effort = self._config.search
+        best = search.run(scene, effort.rounds, watch.start + (effort.deadline or np.inf))
+        watch.lap("search")
+        return self._pruned(Belief(best, search.verified, search.ranked, density), search)
+
+    def density(
+        self,
+        seen: Observation,
+        fits: Sequence[Fit],
+        bodies: Sequence[Body],
+        rng: np.random.Generator,
+    ) -> Density:
+        """`bodies` begin with those of the fits, which may have been refined."""
+        card = self._imaginer.card
+        if not self._parts.generator:
+            return Density.flat(card.grid, self._library)
+        shown = [body for fit, body in zip(fits, bodies, strict=False) if not fit.is_glimpse]
+        occupancy = self._imaginer.occupancy(seen, shown, rng)
+        return Density(occupancy, [self._library[name] for name in card.classes], card.grid)
+
+    def describe(self, belief: Belief, seen: Observation, names: Names) -> Scene:
+        """In the table's frame."""
+        scene = scene_on_table(self._findings(belief), seen.table_from_camera, names)
+        alternatives = tuple(_alternatives(scene, belief))
+        return replace(scene, alternatives=alternatives, hidden_occupancy=belief.occupancy(seen))
+
+    def _findings(self, belief: Belief) -> list[Finding]:
+        """One for each member of the best scene."""
+        found = []
+        for index, member in enumerate(belief.best.members):
+            if member.fit:
+                finding = Finding("visible", member.body, member.fit.probability, id=member.fit.id)
+            elif member.memory:
+                finding = member.memory
+            else:
+                probability = self._calibration.probability(belief.evidence(index))
+                finding = Finding("hidden", member.body, probability, belief.classes(member.body))
+            found.append(
+                finding._replace(unexplained=bool(belief.best.outcome.moves[index] > _FALLS))
+            )
+        return found
+
+    def _first_guess(
+        self, seen: Observation, fits: Sequence[Fit], remembered: Sequence[Finding]
+    ) -> Hypothesis:
+        members = [Member(fit.body, fit) for fit in fits] + [
+            Member(past.body, None, _REMEMBERED * past.probability, memory=past)
+            for past in remembered
+        ]
+        pinned = resting_on_strangers([member.body for member in members], seen)
+        placed = [replace(m, pinned=slot in pinned, slot=slot) for slot, m in enumerate(members)]
+        return Hypothesis.of(placed, self._library, seen.noise)
+
+    def _pruned(self, belief: Belief, search: Search) -> Belief:
+        """Without the guesses that are too unlikely, or that are neither likely nor needed."""
+        best = belief.best
+        guesses = [i for i, member in enumerate(best.members) if not (member.fit or member.memory)]
+        chances = {i: self._calibration.probability(belief.evidence(i)) for i in guesses}
+        for index in sorted(
+            (i for i in guesses if chances[i] < self._unlikely), key=chances.__getitem__
+        ):
+            rest = search.without(best, index)
+            needed = rest.unrest.sum() > best.unrest.sum() + _NEEDED
+            if not needed or chances[index] < self._config.hidden.min_probability:
+                return self._pruned(replace(belief, best=rest), search)
+        return belief
+
+
+def _alternatives(scene: Scene, belief: Belief) -> Iterator[Alternative]:
+    same = dict(zip(belief.best.members, scene.objects, strict=True))
+    for number, (weight, other) in enumerate(belief.scenes[1:], start=1):
+        objects = []
+        for index, member in enumerate(other.members):
+            if member in same:
+                objects.append(replace(same[member], classes={}, unexplained=False))
+            elif member.fit:
+                objects.append(replace(scene.objects[index], world_from_object=member.body.pose))
+            else:
+                guess = Finding("hidden", member.body, weight)
+                objects.append(guess.named(f"alternative_{number}_{index}"))
+        yield Alternative(weight, tuple(objects))

@@ -1,0 +1,173 @@
+"""A complete scene that might be the true one, and what it costs to believe in it.
+
+Costs are roughly negative log probabilities, so they add, and only their differences matter.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hidden_support_ros.arrays import Bools, Floats, kernel
+from hidden_support_ros.findings import Finding
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.perception.visible import Fit
+from hidden_support_ros.physics.contacts import (
+    FIRST,
+    GAP,
+    SECOND,
+    Contacts,
+    find_contacts,
+    involving,
+    renew_contacts,
+)
+from hidden_support_ros.physics.layout import Layout
+from hidden_support_ros.physics.rollout import roll_out
+from hidden_support_ros.physics.statics import Statics, equilibrium, slack_for
+
+# Metres. The first two grow with the sensor's noise.
+_OVERLAP = 0.0015  # that costs nothing: hulls and scans differ by as much
+_TREMOR = 0.006  # a move that says little
+_COLLAPSE = 0.06  # a move that is as bad as any
+_PUSH = 0.01  # the most that statics is pushed the way that a simulation went
+
+_UNREST = 0.7  # the weight of moves among the costs
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    body: Body  # in the table's frame
+    fit: Fit | None = None  # what the camera sees of it; None if it is hidden
+    surprise: float = 0.0  # the cost of this pose, by the depth or by the generator
+    pinned: bool = False  # it rests on something that is not modelled
+    memory: Finding | None = None  # a hidden object of an earlier frame
+    slot: int = -1  # shared with the members that could take its place
+
+
+class Outcome(NamedTuple):
+    """What becomes of a scene that is let go."""
+
+    motions: Floats
+    moves: Floats  # metres
+    poses: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    members: tuple[Member, ...]  # the visible ones first
+    library: Library
+    noise: float  # metres: the sensor's
+    layout: Layout
+    contacts: Contacts
+    guess: Floats | None = None  # of the motions, to start statics from
+    push: Floats | None = None  # tells statics of a collapse that only a simulation saw
+    ending: Outcome | None = None  # if more than statics has been tried
+
+    @classmethod
+    def of(cls, members: Sequence[Member], library: Library, noise: float) -> "Hypothesis":
+        layout = Layout.of([member.body for member in members], library)
+        return cls(tuple(members), library, noise, layout, find_contacts(layout, library))
+
+    def changing(self, changes: Mapping[int, Member]) -> "Hypothesis":
+        """With members replaced, or one added at the index after the last."""
+        members = tuple({**dict(enumerate(self.members)), **changes}.values())
+        changed, rows = np.zeros(len(members), bool), np.arange(len(members)) % len(self.members)
+        layout = Layout(self.layout.classes[rows], self.layout.poses[rows])
+        for index, (model, pose) in ((index, new.body) for index, new in changes.items()):
+            changed[index], layout.classes[index] = True, self.library.index(model)
+            layout.poses[index] = pose
+        contacts = renew_contacts(self.contacts, layout, self.library, changed)
+        guess, push = (motions[rows] * ~changed[:, None] for motions in self._bequest)
+        return Hypothesis(members, self.library, self.noise, layout, contacts, guess, push)
+
+    def without(self, index: int) -> "Hypothesis":
+        kept = np.arange(len(self.members)) != index
+        contacts = self.contacts[~involving(self.contacts, ~kept)]
+        contacts[:, FIRST:] -= contacts[:, FIRST:] > index
+        members = self.members[:index] + self.members[index + 1 :]
+        layout = Layout(self.layout.classes[kept], self.layout.poses[kept])
+        return Hypothesis(members, self.library, self.noise, layout, contacts)
+
+    def ending_at(self, poses: Floats) -> "Hypothesis":
+        motions = self.layout.motions_to(poses, self.library)
+        return replace(
+            self, ending=Outcome(motions, self.layout.sizes(motions, self.library), poses)
+        )
+
+    def rolled_out(self) -> "Hypothesis":
+        return self.ending_at(
+            roll_out(self.layout, self.library, self.contacts, self.noise, self.free)
+        )
+
+    @property
+    def bodies(self) -> list[Body]:
+        return [member.body for member in self.members]
+
+    @cached_property
+    def hidden(self) -> Bools:
+        return np.array([member.fit is None for member in self.members], bool)
+
+    @cached_property
+    def drawn(self) -> Bools:
+        """The members that show too little for the generator to be given them, so it draws them."""
+        return np.array([not m.fit or m.fit.is_glimpse for m in self.members], bool)
+
+    @cached_property
+    def doubtful(self) -> Bools:
+        """The members whose pose the camera does not fix."""
+        return np.array([not (m.fit and m.fit.is_certain) for m in self.members], bool)
+
+    @cached_property
+    def free(self) -> Bools:
+        return np.array([not member.pinned for member in self.members], bool)
+
+    @property
+    def tremor(self) -> float:
+        return _TREMOR + self.noise
+
+    @cached_property
+    def statics(self) -> Statics:
+        slack = slack_for(self.noise)
+        return equilibrium(
+            self.layout, self.library, self.contacts, slack, self.free, self.guess, self.push
+        )
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return self.ending or Outcome(self.statics.motions, self.statics.moves, self.layout.poses)
+
+    @cached_property
+    def overlaps(self) -> Floats:
+        """The cost of each object's reaching into others, or into the table."""
+        return _overlap_costs(self.contacts, len(self.members), _OVERLAP + self.noise / 2)
+
+    @cached_property
+    def unrest(self) -> Floats:
+        """The cost of each object's move."""
+        moves = np.minimum(self.outcome.moves, _COLLAPSE) / self.tremor
+        return np.asarray(_UNREST * np.log1p(moves**3))
+
+    @cached_property
+    def cost(self) -> float:
+        surprise = sum(member.surprise for member in self.members)
+        return float(self.unrest.sum() + self.overlaps.sum() + surprise)
+
+    @cached_property
+    def _bequest(self) -> tuple[Floats, Floats]:
+        """The guess and the push for a scene made from this one."""
+        push = np.zeros((len(self.members), 6)) if self.push is None else self.push
+        if self.ending:
+            push = self.ending.motions * (_PUSH / np.maximum(self.ending.moves, 2 * _PUSH))[:, None]
+        return self.statics.motions, push
+
+
+@kernel
+def _overlap_costs(contacts: Contacts, count: int, allowed: float) -> Floats:
+    depths = np.zeros((count + 1, count + 1))  # GROUND finds the last row
+    for index in range(len(contacts)):
+        a, b = int(contacts[index, FIRST]), int(contacts[index, SECOND])
+        depths[a, b] = depths[b, a] = max(depths[a, b], -contacts[index, GAP] - allowed)
+    return np.log1p((depths[:count] / allowed) ** 2).sum(axis=1)

@@ -1,0 +1,78 @@
+"""The ways to change a scene. Each gives a few options, nudged into contact, best first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hidden_support_ros.imagination.density import Density
+from hidden_support_ros.imagination.hypothesis import Hypothesis, Member
+from hidden_support_ros.imagination.proposals import propose_hidden, propose_rivals
+from hidden_support_ros.imagination.refinement import Refiner
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.perception.observation import Observation
+
+_NUDGED = 10  # of the proposals for one place
+_MENDABLE = 0.6  # the share of its overlap and its own unrest that a nudge may rid a proposal of
+_SHIFTED = 0.003  # metres
+
+
+@dataclass(frozen=True)
+class Moves:
+    seen: Observation
+    refiner: Refiner
+    rng: np.random.Generator
+    density: Density | None = None  # until there is one, only visible objects can be moved
+
+    def nudge(self, scene: Hypothesis, indices: Sequence[int]) -> Hypothesis:
+        return self.priced(self.refiner.refine(scene, indices), indices)
+
+    def priced(self, scene: Hypothesis, indices: Sequence[int]) -> Hypothesis:
+        """With the surprise of these members worked out again."""
+        members = (self._priced(m) if i in indices else m for i, m in enumerate(scene.members))
+        return replace(scene, members=tuple(members))
+
+    def rivals(self, scene: Hypothesis, index: int) -> list[Hypothesis]:
+        """With a visible object in another pose."""
+        proposed = propose_rivals(scene.members[index], scene.without(index), self.seen, self.rng)
+        options = _promising(scene, index, [self._priced(member) for member in proposed])
+        return [self.nudge(option, [index]) for option in options]
+
+    def additions(self, scene: Hypothesis, slot: int) -> list[Hypothesis]:
+        """With one more hidden object."""
+        assert self.density is not None
+        index, proposed = (
+            len(scene.members),
+            propose_hidden(scene, self.seen, self.density, self.rng),
+        )
+        options = _promising(scene, index, [replace(member, slot=slot) for member in proposed])
+        return self._hide(options, [index])
+
+    def settled(self, scene: Hypothesis) -> list[Hypothesis]:
+        """With the hidden objects where the simulation left them."""
+        changes = {
+            index: replace(member, body=Body(member.body.model, scene.outcome.poses[index]))
+            for index, member in enumerate(scene.members)
+            if not (member.fit or member.memory) and scene.outcome.moves[index] > _SHIFTED
+        }
+        return self._hide([scene.changing(changes)], list(changes)) if changes else []
+
+    def _hide(self, scenes: Sequence[Hypothesis], indices: Sequence[int]) -> list[Hypothesis]:
+        """Nudge these hidden objects, and drop the scenes in which the camera would see one."""
+        nudged = (self.nudge(scene, indices) for scene in scenes)
+        return [s for s in nudged if not any(self.seen.would_show(s.bodies[i]) for i in indices)]
+
+    def _priced(self, member: Member) -> Member:
+        surprise = self.refiner.misfit(member) if member.fit else 0.0
+        if self.density and (not member.fit or member.fit.is_glimpse):
+            surprise += float(self.density.surprise(member.body.model, member.body.pose[None])[0])
+        return replace(member, surprise=surprise)
+
+
+def _promising(scene: Hypothesis, index: int, members: Sequence[Member]) -> list[Hypothesis]:
+    def promise(option: Hypothesis) -> float:
+        return option.cost - _MENDABLE * (
+            option.unrest[option.hidden].sum() + option.overlaps.sum()
+        )
+
+    return sorted((scene.changing({index: member}) for member in members), key=promise)[:_NUDGED]

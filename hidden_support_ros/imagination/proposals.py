@@ -1,0 +1,124 @@
+"""Members to try in a scene: hidden objects that have room, and other poses for doubtful ones."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.geometry.poses import invert
+from hidden_support_ros.imagination.density import Density
+from hidden_support_ros.imagination.hypothesis import Hypothesis, Member
+from hidden_support_ros.imagination.refinement import NOTHING_SEEN
+from hidden_support_ros.imagination.starts import catching_anchors, starts_for
+from hidden_support_ros.objects.model import Body, ObjectModel
+from hidden_support_ros.perception.conflicts import Surroundings
+from hidden_support_ros.perception.observation import Observation
+from hidden_support_ros.perception.search import Stage, paired_starts, search
+
+_NEAR_ANCHOR = 0.04  # metres
+_MAX_CLASSES = 16
+# Each stage of a funnel, with the cost of a whole surface in conflict at its end.
+_HIDDEN_STAGES = (
+    (Stage(2400, 0, 0, 24, 0.01, 0.01), 6.0),
+    (Stage(400, 5, 0, 48, 0.01, 0.01), 25.0),
+    (Stage(120, 8, 0, 128, 0.01, 0.01, conflict_cost=200.0, fall=0.004), 60.0),
+)
+_HIDDEN_KEPT = 60
+_CROWDING = 4  # the cost of filling a whole stage with one class
+_RIVAL_STARTS = 1500
+_RIVALS_KEPT = 24
+_DISTINCT = 0.006  # metres
+
+
+def propose_hidden(
+    scene: Hypothesis, seen: Observation, density: Density, rng: np.random.Generator
+) -> list[Member]:
+    """Objects that are out of sight, overlap little, and are near something that moves."""
+    anchors = catching_anchors(scene, seen, density, rng)
+    if not len(anchors):
+        return []
+    camera_from_table = invert(seen.table_from_camera)
+    around = _around(scene, seen, hidden=True)
+    centres = _centres(anchors, density, rng)
+    shares = {model: float(density.at(centres, model).mean()) for model in scene.library}
+    weights = np.sqrt(np.array(list(shares.values())) + 1e-6)
+    count = min(len(weights), _MAX_CLASSES)
+    drawn = rng.choice(len(weights), count, replace=False, p=weights / weights.sum())
+    starts = _HIDDEN_STAGES[0][0].poses * weights / weights[drawn].sum()
+    pool = {
+        model: starts_for(model, max(int(starts[index]), 12), anchors, centres, rng)
+        for index, model in enumerate(shares)
+        if index in drawn
+    }
+    limits = [stage.poses for stage, _ in _HIDDEN_STAGES[1:]] + [_HIDDEN_KEPT]
+    for (stage, conflict_cost), limit in zip(_HIDDEN_STAGES, limits, strict=True):
+        costs = {}
+        for model, poses in pool.items():
+            found = search(model, camera_from_table @ poses, NOTHING_SEEN, around, [stage])
+            pool[model] = seen.table_from_camera @ found.poses
+            costs[model] = conflict_cost * found.conflict / model.area
+            costs[model] += density.surprise(model, pool[model])
+        pool = _cheapest(pool, costs, limit)
+    return [
+        Member(Body(model, pose), None, float(surprise))
+        for model, poses in pool.items()
+        for pose, surprise in zip(poses, density.surprise(model, poses), strict=True)
+    ]
+
+
+def propose_rivals(
+    member: Member, others: Hypothesis, seen: Observation, rng: np.random.Generator
+) -> list[Member]:
+    """Other poses that pass through the pixels of a visible object."""
+    assert member.fit is not None
+    model, target, reach = member.body.model, member.fit.target, 2 * seen.tolerance
+    # However few the pixels, they weigh as much as a conflict of a few percent.
+    target = target._replace(area=max(target.area, 0.03 * model.area))
+    stages = (
+        Stage(_RIVAL_STARTS, 0, 16, 24, 0.015, 0.015),
+        Stage(250, 5, 24, 48, 0.015, reach, conflict_cost=1.0),
+        Stage(60, 8, 48, 128, 0.01, reach, conflict_cost=2.0),
+    )
+    starts = paired_starts(model, member.fit.anchors, _RIVAL_STARTS, rng)
+    found = search(model, starts, target, _around(others, seen, hidden=False), stages)
+    poses = _distinct(model, seen.table_from_camera @ found.poses)[:_RIVALS_KEPT]
+    return [replace(member, body=Body(model, pose)) for pose in poses]
+
+
+def _around(scene: Hypothesis, seen: Observation, hidden: bool) -> Surroundings:
+    camera_from_table = invert(seen.table_from_camera)
+    bodies = [body.moved(camera_from_table) for body in scene.bodies]
+    return Surroundings.of(seen, scene.library, bodies, hidden)
+
+
+def _centres(anchors: Floats, density: Density, rng: np.random.Generator) -> Floats:
+    """Drawn from the density, near the anchors."""
+    points = rng.choice(anchors, 4000)
+    points = points[:, :3] - _NEAR_ANCHOR * points[:, 3:] / 2 + rng.normal(0, 0.03, (4000, 3))
+    weights = (density.at(points) + 0.01) ** 2
+    weights *= points[:, 2] > 0.01
+    weights += 1e-12
+    return np.asarray(rng.choice(points, 1000, p=weights / weights.sum()))
+
+
+def _cheapest(
+    pool: dict[ObjectModel, Floats], costs: dict[ObjectModel, Floats], count: int
+) -> dict[ObjectModel, Floats]:
+    """Each pose of a class costs more than its last, so that no class crowds out the others."""
+    order = {model: np.argsort(own) for model, own in costs.items()}
+    ranked = {
+        model: costs[model][own] + _CROWDING * np.arange(len(own)) / count
+        for model, own in order.items()
+    }
+    limit = np.sort(np.concatenate(list(ranked.values())))[:count].max()
+    kept = {model: pool[model][order[model][ranked[model] <= limit]] for model in pool}
+    return {model: poses for model, poses in kept.items() if len(poses)}
+
+
+def _distinct(model: ObjectModel, poses: Floats) -> Floats:
+    """Without the poses whose centre and spread are those of an earlier one."""
+    rotations = poses[:, :3, :3]
+    spreads = rotations @ model.inertia @ rotations.transpose(0, 2, 1) / (model.mass * model.radius)
+    marks = np.hstack([rotations @ model.centre + poses[:, :3, 3], spreads.reshape(-1, 9)])
+    return np.delete(poses, KDTree(marks).query_pairs(_DISTINCT, output_type="ndarray")[:, 1], 0)

@@ -1,0 +1,60 @@
+"""Letting a scene go in PyBullet, to see what statics cannot."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hidden_support_ros.imagination.hypothesis import Hypothesis, Outcome
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.physics.world import World
+
+_TIME_STEP = 1 / 120
+_LOOK = 0.1  # seconds
+_ONWARD = 2  # what still moves is taken to go on for this many more looks
+_AT_REST = 0.0007  # metres in a look
+
+
+class _Trial(NamedTuple):
+    friction: float
+    mass_spread: float  # the deviation of a mass's logarithm
+    looks: int
+
+
+_FIRST, _SECOND = _Trial(0.8, 0.0, 3), _Trial(0.62, 0.2, 5)
+
+
+class Verifier:
+    def __init__(self, library: Library) -> None:
+        self._world = World(time_step=_TIME_STEP)
+        self._world.reset([Body(model, np.eye(4)) for model in library])  # loads their shapes
+
+    def simulate(self, scene: Hypothesis, bound: float) -> Hypothesis:
+        """The scene with its outcome. The run ends once it rests, or costs over `bound`."""
+        return self._run(scene, _FIRST, bound)
+
+    def confirm(self, simulated: Hypothesis) -> Hypothesis:
+        """Averaged with a longer run under other friction and masses, which luck will not pass."""
+        outcomes = simulated.outcome, self._run(simulated, _SECOND, np.inf).outcome
+        worse = max(outcomes, key=lambda outcome: outcome.moves.sum())
+        # Between the two means: a true scene may fall under the wrong friction too.
+        moves = ((np.sqrt(outcomes[0].moves) + np.sqrt(outcomes[1].moves)) / 2) ** 2
+        return replace(simulated, ending=Outcome(worse.motions, moves, outcomes[0].poses))
+
+    def _run(self, scene: Hypothesis, trial: _Trial, bound: float) -> Hypothesis:
+        # The same masses for every scene, so that chance favours none.
+        factors = np.random.default_rng(0).lognormal(0, trial.mass_spread, len(scene.members))
+        self._world.reset(friction=trial.friction)
+        for member, factor in zip(scene.members, factors, strict=True):
+            self._world.add(member.body, member.pinned, factor)
+        last = scene.layout
+        for _ in range(trial.looks):
+            self._world.run(_LOOK)
+            poses = self._world.poses()
+            speeds = last.sizes(last.motions_to(poses, scene.library), scene.library)
+            simulated, last = scene.ending_at(poses), last._replace(poses=poses)
+            if speeds.max() < _AT_REST or simulated.cost > bound:
+                return simulated
+        onward = simulated.outcome.moves + _ONWARD * speeds
+        return replace(scene, ending=simulated.outcome._replace(moves=onward))

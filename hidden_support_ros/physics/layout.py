@@ -1,0 +1,66 @@
+"""Posed objects as arrays, for kernels. A motion is a turn and a slide in an object's own frame."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from hidden_support_ros.arrays import Floats, Ints, kernel
+from hidden_support_ros.geometry.icp import move
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+
+LEVER = 0.5  # radii: a turn counts as the way that it moves a point this far from the centre
+
+
+class Layout(NamedTuple):
+    """Objects of one library, on the table z = 0."""
+
+    classes: Ints
+    poses: Floats
+
+    @classmethod
+    def of(cls, bodies: Sequence[Body], library: Library) -> "Layout":
+        classes = np.array([library.index(body.model) for body in bodies], np.int64)
+        return cls(classes, np.array([body.pose for body in bodies], float).reshape(-1, 4, 4))
+
+    def centres(self, library: Library) -> Floats:
+        own = library.shapes.spheres[self.classes, :3]
+        return np.asarray(
+            np.einsum("nij,nj->ni", self.poses[:, :3, :3], own) + self.poses[:, :3, 3]
+        )
+
+    def moved(self, motions: Floats) -> "Layout":
+        return self._replace(poses=_moved(self.poses, motions))
+
+    def motions_to(self, poses: Floats, library: Library) -> Floats:
+        """The motions that turn each object so, and take its centre straight to its new place."""
+        relative = np.linalg.inv(self.poses) @ poses
+        turns = Rotation.from_matrix(relative[:, :3, :3]).as_rotvec()
+        centres = library.shapes.spheres[self.classes, :3]
+        ends = self._replace(poses=relative).centres(library)
+        return np.hstack([turns, ends - centres - np.cross(turns, centres)])
+
+    def sizes(self, motions: Floats, library: Library) -> Floats:
+        """In metres."""
+        return _sizes(library.shapes.spheres[self.classes], motions)
+
+
+@kernel
+def _moved(poses: Floats, motions: Floats) -> Floats:
+    poses = poses.copy()
+    for index in range(len(poses)):
+        move(poses[index], motions[index])
+    return poses
+
+
+@kernel
+def _sizes(spheres: Floats, motions: Floats) -> Floats:
+    sizes = np.empty(len(motions))
+    for index in range(len(motions)):
+        x, y, z, radius = spheres[index]
+        a, b, c, u, v, w = motions[index]
+        slide = (u + b * z - c * y) ** 2 + (v + c * x - a * z) ** 2 + (w + a * y - b * x) ** 2
+        sizes[index] = np.sqrt(slide + (LEVER * radius) ** 2 * (a * a + b * b + c * c))
+    return sizes

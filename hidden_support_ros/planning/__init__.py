@@ -1,0 +1,1 @@
+"""What falls if an object is taken, and in which order to take them."""

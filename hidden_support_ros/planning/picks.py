@@ -1,0 +1,113 @@
+"""The support graph and the orders of picks, across a scene and its alternatives."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.planning.removals import Removals
+from hidden_support_ros.scene import Alternative, Scene, Support
+
+SAFE = 0.5  # a pick is safe if it is less likely than this to disturb
+_HARMLESS = 0.1  # so unlikely to disturb that no better pick is looked for
+_BEARING = 0.1  # the share of an object's weight from which what bears it is surely a support
+_LISTED = 0.1  # the least probability of a support, or of a move, that is reported
+_SCENES = 2  # the likeliest, which are all that is planned for
+
+
+def plan(scene: Scene, library: Library, noise: float, pinned: Collection[str] = ()) -> Scene:
+    """Add `disturbs`, `would_move`, `picks_to_free`, `supports` and `pick_order`.
+
+    The scene's world is the table's frame. `pinned` objects rest on what is not in the scene.
+    """
+    planner = _Planner(scene, library, noise, pinned)
+    order = planner.pick_order()
+    objects = tuple(
+        replace(
+            item,
+            disturbs=planner.risk((), item.id),
+            would_move={
+                name: chance
+                for name, chance in planner.effect((), item.id).items()
+                if chance >= _LISTED and name in planner.heights
+            },
+            picks_to_free=planner.picks_to_free(item.id, order),
+        )
+        for item in scene.objects
+    )
+    return replace(scene, objects=objects, supports=planner.supports(), pick_order=order)
+
+
+class _Planner:
+    def __init__(
+        self, scene: Scene, library: Library, noise: float, pinned: Collection[str]
+    ) -> None:
+        scenes = [Alternative(scene.weight, scene.objects), *scene.alternatives][:_SCENES]
+        total = sum(weight for weight, _ in scenes)
+        self._scenes = [(w / total, Removals(items, library, noise, pinned)) for w, items in scenes]
+        self._scene = scene
+        self.heights = {
+            item.id: float(Body(library[item.class_name], item.world_from_object).centre[2])
+            for item in scene.objects
+        }
+
+    def risk(self, taken: Collection[str], pick: str) -> float:
+        """The probability that the pick moves anything."""
+        effects = [(w, own.effect(taken, pick)) for w, own in self._scenes if pick in own]
+        total = sum(weight for weight, _ in effects)
+        return sum(weight * max(effect.values(), default=0.0) for weight, effect in effects) / total
+
+    def effect(self, taken: Collection[str], pick: str) -> dict[str, float]:
+        scenes = [(weight, own) for weight, own in self._scenes if pick in own]
+        total = sum(weight for weight, _ in scenes)
+        chances: dict[str, float] = defaultdict(float)
+        for weight, removals in scenes:
+            for name, chance in removals.effect(taken, pick).items():
+                chances[name] += weight * chance / total
+        return dict(chances)
+
+    def pick_order(self) -> tuple[str, ...]:
+        """Of the visible objects, always the highest that is harmless, or else the least risky."""
+        left = sorted((item.id for item in self._scene.visible), key=lambda id: -self.heights[id])
+        order: list[str] = []
+        while left:
+            pick = next((name for name in left if self.risk(order, name) < _HARMLESS), None)
+            order.append(pick or min(left, key=lambda name: self.risk(order, name)))
+            left.remove(order[-1])
+        return tuple(order)
+
+    def picks_to_free(
+        self,
+        target: str,
+        order: Sequence[str],
+        taken: tuple[str, ...] = (),
+        waiting: frozenset[str] = frozenset(),
+    ) -> tuple[str, ...] | None:
+        """Safe picks that follow `taken` and end with the target, or None if there are none.
+
+        Only what would move is cleared, the first in `order` first, and only until the target is
+        safe. `waiting` are the objects that this one is being cleared for.
+        """
+        while self.risk(taken, target) >= SAFE:
+            effect = self.effect(taken, target)
+            in_the_way = (n for n in order if effect.get(n, 0) >= SAFE / 2 and n not in waiting)
+            if (first := next(in_the_way, None)) is None:
+                return None
+            if (cleared := self.picks_to_free(first, order, taken, waiting | {target})) is None:
+                return None
+            taken = cleared
+        return (*taken, target)
+
+    def supports(self) -> tuple[Support, ...]:
+        """What bears another's weight, or touches one that would move without it."""
+        chances: dict[tuple[str, str], float] = defaultdict(float)
+        for weight, removals in self._scenes:
+            for (upper, lower), share in removals.loads().items():
+                sure = max(share / _BEARING, removals.effect((), lower).get(upper, 0.0))
+                chances[lower, upper] += weight * min(float(sure), 1.0)
+        return tuple(
+            Support(lower, upper, min(chance, 1.0))
+            for (lower, upper), chance in chances.items()
+            if chance >= _LISTED and {lower, upper} <= self.heights.keys()
+        )

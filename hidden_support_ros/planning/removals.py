@@ -1,0 +1,98 @@
+"""What moves in one complete scene when objects are taken from it, one after another."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from hidden_support_ros.arrays import Bools, Floats
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.physics.contacts import GROUND, NORMAL, find_contacts, involving, pairs
+from hidden_support_ros.physics.layout import Layout
+from hidden_support_ros.physics.rollout import roll_out
+from hidden_support_ros.physics.statics import Statics, equilibrium, slack_for
+from hidden_support_ros.scene import SceneObject
+
+# Metres.
+MOVED = 0.01  # the least that counts as a disturbance
+_CLEAR = (0.002, 0.02)  # statics is believed outside this range of moves
+_STEEPNESS = 3  # of the probability, against the logarithm of a move
+
+
+class Removals:
+    """Objects go by id. A state is the set of those already taken."""
+
+    def __init__(
+        self,
+        objects: Sequence[SceneObject],
+        library: Library,
+        noise: float,
+        pinned: Collection[str],
+    ) -> None:
+        """`objects` are in the table's frame. The `pinned` ones rest on what is not modelled."""
+        self._ids = [item.id for item in objects]
+        self._library, self._noise = library, noise
+        bodies = [Body(library[item.class_name], item.world_from_object) for item in objects]
+        self._layout = Layout.of(bodies, library)
+        self._contacts = find_contacts(self._layout, library)
+        self._free = np.array([name not in pinned for name in self._ids], bool)
+        touching = np.zeros((len(bodies) + 1,) * 2, bool)
+        touching[tuple(pairs(self._contacts).T)] = True
+        self._islands = connected_components(touching[:-1, :-1], directed=False)[1]
+        # Objects that do not touch through others cannot matter to each other, so answers repeat.
+        self._statics, self._ends = cache(self._solve), cache(self._roll_out)
+        self._effects = cache(self._effect)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._ids
+
+    def effect(self, taken: Collection[str], pick: str) -> dict[str, float]:
+        """For the objects that may move when `pick` goes, the probability that they do."""
+        index = self._ids.index(pick)
+        island = np.flatnonzero(self._islands == self._islands[index]).tolist()
+        return self._effects(frozenset(i for i in island if self._ids[i] not in taken), index)
+
+    def loads(self) -> dict[tuple[str, str], float]:
+        """For each object and one that it rests on, the share of its weight that it puts there."""
+        everything = frozenset(range(len(self._ids)))
+        upwards = self._statics(everything).loads * self._contacts[:, NORMAL + 2]
+        borne = np.zeros((len(self._ids) + 1,) * 2)
+        np.add.at(borne, tuple(pairs(self._contacts).T), upwards)
+        masses = self._library.shapes.masses[self._layout.classes]
+        shares = (borne - borne.T)[:GROUND, :GROUND] / masses[:, None]
+        return {(self._ids[a], self._ids[b]): shares[a, b] for a, b in np.argwhere(shares > 0)}
+
+    def _effect(self, present: frozenset[int], pick: int) -> dict[str, float]:
+        rest = present - {pick}
+        if not rest:
+            return {}
+        change = self._statics(rest).motions - self._statics(present).motions
+        moves = self._layout.sizes(change, self._library)[list(rest)]
+        if _CLEAR[0] < moves.max() < _CLEAR[1]:
+            moves = np.linalg.norm(self._ends(rest) - self._ends(present), axis=1)[list(rest)]
+        odds = (moves / MOVED) ** _STEEPNESS
+        chances = (odds / (1 + odds)).tolist()
+        return {self._ids[i]: p for i, p in zip(rest, chances, strict=True) if p > 0.02}
+
+    def _among(self, present: frozenset[int]) -> tuple[Floats, Bools]:
+        gone = np.ones(len(self._ids), bool)
+        gone[list(present)] = False
+        return self._contacts[~involving(self._contacts, gone)], self._free & ~gone
+
+    def _solve(self, present: frozenset[int]) -> Statics:
+        contacts, free = self._among(present)
+        return equilibrium(self._layout, self._library, contacts, slack_for(self._noise), free)
+
+    def _roll_out(self, present: frozenset[int]) -> Floats:
+        """Where each centre ends."""
+        if self._statics(present).moves.max() < _CLEAR[0]:
+            return self._layout.centres(self._library)
+        contacts, free = self._among(present)
+        absent = [index for index in range(len(self._ids)) if index not in present]
+        poses = self._layout.poses.copy()
+        poses[absent, 2, 3] = 100.0 * np.add(absent, 1)  # out of every other's way
+        layout = self._layout._replace(poses=poses)
+        poses = roll_out(layout, self._library, contacts, self._noise, free)
+        return layout._replace(poses=poses).centres(self._library)
