@@ -32,14 +32,15 @@ def guesses(
             continue
         fits = fit_visible(seen, library, pipeline.config.fit, rng)
         belief = pipeline.explainer.believe(seen, fits, [], rng, Stopwatch())
-        hidden = np.flatnonzero(belief.best.hidden).tolist()
         unseen = [
             body.moved(seen.table_from_camera).centre
             for body, item in zip(truth.bodies(library), truth.objects, strict=True)
             if not item.seen
         ]
-        gaps = centre_distances([belief.best.bodies[index].centre for index in hidden], unseen)
-        yield from zip(map(belief.evidence, hidden), matched(gaps, HIDDEN_DISTANCE), strict=True)
+        gaps = centre_distances(
+            [belief.best.bodies[index].centre for index in belief.evidence], unseen
+        )
+        yield from zip(belief.evidence.values(), matched(gaps, HIDDEN_DISTANCE), strict=True)
 
 
 def fit_calibration(evidence: Floats, right: Bools) -> Calibration:

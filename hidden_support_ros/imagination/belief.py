@@ -46,18 +46,11 @@ class Belief:
             zip(weights, (s for s, keep in zip(distinct, kept, strict=True) if keep), strict=True)
         )
 
-    def evidence(self, index: int) -> Evidence:
-        """For a hidden member of the best scene."""
-        body = self.best.members[index].body
-        need = self.best.without(index).rolled_out().cost - self._rolled_out.cost
-        log_density, _, log_centres = self.density.agreement(body.model, body.pose[None])[0]
-        return Evidence(
-            log_density=float(log_density),
-            log_centres=float(log_centres),
-            consensus=sum(self._votes(body).values()),
-            need=float(np.arcsinh(need)),
-            unrest=float(np.log1p(self.best.unrest.sum())),
-        )
+    @cached_property
+    def evidence(self) -> dict[int, Evidence]:
+        """For each new guess in the best scene, by its index."""
+        guesses = (i for i, m in enumerate(self.best.members) if not (m.fit or m.memory))
+        return {index: self._evidence(index) for index in guesses}
 
     def classes(self, body: Body) -> dict[str, float]:
         """What a hidden object there might be, likeliest first."""
@@ -80,6 +73,18 @@ class Belief:
         centres = grid.positions(np.column_stack(voxels))
         unseen = ~seen.shows_empty(centres)
         return Occupancy(np.eye(4), grid.voxel, centres[unseen], filled[voxels][unseen])
+
+    def _evidence(self, index: int) -> Evidence:
+        body = self.best.members[index].body
+        need = self.best.without(index).rolled_out().cost - self._rolled_out.cost
+        log_density, _, log_centres = self.density.agreement(body.model, body.pose[None])[0]
+        return Evidence(
+            log_density=float(log_density),
+            log_centres=float(log_centres),
+            consensus=sum(self._votes(body).values()),
+            need=float(np.arcsinh(need)),
+            unrest=float(np.log1p(self.best.unrest.sum())),
+        )
 
     @cached_property
     def _rolled_out(self) -> Hypothesis:

@@ -17,7 +17,6 @@ from hidden_support_ros.objects.model import Body, ObjectModel
 _FLOOR = 0.01  # the generator is never trusted to rule a place out
 _SAMPLES = 32
 _SMOOTHING = 2.0  # voxels
-_SPENT = 0.07  # metres around an object's centre, in which the density is taken to mean it
 # The cost of a hidden object, and how it falls with the logarithm of each term of its agreement.
 _BASE, _TRUST = -1.9, (0.3, 0.3, 0.9)
 
@@ -72,17 +71,10 @@ class Density:
         counts = np.array([(self.at(points, m).mean() + 1e-6) / m.area for m in library])
         return dict(zip(library.names, (counts / counts.sum()).tolist(), strict=True))
 
-    def peak(self, placed: Sequence[Body] = ()) -> tuple[Floats, float]:
-        """The likeliest centre that these bodies do not account for, and the centres near it."""
-        centres = self._centres.copy()
-        x, y, z = (
-            self.grid.origin[a] + self.grid.voxel * np.indices(self.grid.shape, sparse=True)[a]
-            for a in range(3)
-        )
-        for u, v, w in (body.centre for body in placed):
-            centres[(x - u) ** 2 + (y - v) ** 2 + (z - w) ** 2 < _SPENT**2] = 0
-        voxel = np.unravel_index(centres.argmax(), self.grid.shape)
-        return self.grid.positions(np.array(voxel)), float(centres[voxel])
+    def peak(self) -> Floats:
+        """The likeliest place for the centre of a hidden object."""
+        voxel = np.unravel_index(self._centres.argmax(), self.grid.shape)
+        return self.grid.positions(np.array(voxel))
 
     def _look_up(self, values: Floats, points: Floats) -> Floats:
         return _at(values, self.grid.origin, self.grid.voxel, np.ascontiguousarray(points))

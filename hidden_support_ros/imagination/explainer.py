@@ -27,7 +27,8 @@ from hidden_support_ros.timing import Stopwatch
 
 _FALLS = 0.025  # metres: an object that moves farther in the best scene is unexplained
 _LIKELY = 0.65  # from this probability on, a guess stays even if the scene stands without it
-_NEEDED = 0.7  # the unrest that a less likely guess must prevent
+_NEEDED = 0.4  # over its probability squared, the unrest that a less likely guess must prevent
+_SURELY_NEEDED = 2.5  # as evidence: no simulation need confirm it
 _REMEMBERED = -3.0  # the surprise of a hidden object that was sure in an earlier frame
 
 
@@ -44,7 +45,6 @@ class Explainer:
         self._parts = parts
         self._imaginer, self._config, self._library = imaginer, config, library
         self._calibration = Calibration.load(config.hidden.calibration)
-        self._unlikely = max(_LIKELY, config.hidden.min_probability)
         self._verifier = Verifier(library)
 
     def believe(
@@ -99,7 +99,7 @@ class Explainer:
             elif member.memory:
                 finding = member.memory
             else:
-                probability = self._calibration.probability(belief.evidence(index))
+                probability = self._calibration.probability(belief.evidence[index])
                 finding = Finding("hidden", member.body, probability, belief.classes(member.body))
             found.append(
                 finding._replace(unexplained=bool(belief.best.outcome.moves[index] > _FALLS))
@@ -119,16 +119,15 @@ class Explainer:
 
     def _pruned(self, belief: Belief, search: Search) -> Belief:
         """Without the guesses that are too unlikely, or that are neither likely nor needed."""
-        best = belief.best
-        guesses = [i for i, member in enumerate(best.members) if not (member.fit or member.memory)]
-        chances = {i: self._calibration.probability(belief.evidence(i)) for i in guesses}
-        for index in sorted(
-            (i for i in guesses if chances[i] < self._unlikely), key=chances.__getitem__
-        ):
-            rest = search.without(best, index)
-            needed = rest.unrest.sum() > best.unrest.sum() + _NEEDED
-            if not needed or chances[index] < self._config.hidden.min_probability:
-                return self._pruned(replace(belief, best=rest), search)
+        best, least = belief.best, self._config.hidden.min_probability
+        chances = {i: self._calibration.probability(found) for i, found in belief.evidence.items()}
+        for index in sorted(chances, key=chances.__getitem__):
+            is_doubtful = chances[index] < _LIKELY and belief.evidence[index].need < _SURELY_NEEDED
+            if is_doubtful or chances[index] < least:
+                rest = search.without(best, index)
+                prevented = rest.unrest.sum() - best.unrest.sum()
+                if chances[index] < least or prevented * chances[index] ** 2 < _NEEDED:
+                    return self._pruned(replace(belief, best=rest), search)
         return belief
 
 

@@ -111,11 +111,6 @@ class Hypothesis:
         return np.array([member.fit is None for member in self.members], bool)
 
     @cached_property
-    def drawn(self) -> Bools:
-        """The members that show too little for the generator to be given them, so it draws them."""
-        return np.array([not m.fit or m.fit.is_glimpse for m in self.members], bool)
-
-    @cached_property
     def doubtful(self) -> Bools:
         """The members whose pose the camera does not fix."""
         return np.array([not (m.fit and m.fit.is_certain) for m in self.members], bool)

@@ -1,6 +1,6 @@
 """The ways to change a scene. Each gives a few options, nudged into contact, best first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +11,12 @@ from hidden_support_ros.imagination.proposals import propose_hidden, propose_riv
 from hidden_support_ros.imagination.refinement import Refiner
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.perception.observation import Observation
+from hidden_support_ros.physics.contacts import FIRST, GAP, GROUND, NORMAL, SECOND, involving
 
 _NUDGED = 10  # of the proposals for one place
 _MENDABLE = 0.6  # the share of its overlap and its own unrest that a nudge may rid a proposal of
-_SHIFTED = 0.003  # metres
+_SHIFTED = _TOUCHING = 0.003  # metres
+_BENEATH = 0.4  # a contact whose normal points farther up than this bears the object itself
 
 
 @dataclass(frozen=True)
@@ -32,41 +34,49 @@ class Moves:
         members = (self._priced(m) if i in indices else m for i, m in enumerate(scene.members))
         return replace(scene, members=tuple(members))
 
-    def rivals(self, scene: Hypothesis, index: int) -> list[Hypothesis]:
+    def rivals(self, scene: Hypothesis, index: int) -> Iterator[Hypothesis]:
         """With a visible object in another pose."""
         proposed = propose_rivals(scene.members[index], scene.without(index), self.seen, self.rng)
         options = _promising(scene, index, [self._priced(member) for member in proposed])
-        return [self.nudge(option, [index]) for option in options]
+        return (self.nudge(option, [index]) for option in options[: _NUDGED // 2])
 
-    def additions(self, scene: Hypothesis, slot: int) -> list[Hypothesis]:
-        """With one more hidden object."""
+    def additions(self, scene: Hypothesis, slot: int) -> Iterator[Hypothesis]:
+        """With one more hidden object, which another leans on."""
         assert self.density is not None
         index, proposed = (
             len(scene.members),
             propose_hidden(scene, self.seen, self.density, self.rng),
         )
         options = _promising(scene, index, [replace(member, slot=slot) for member in proposed])
-        return self._hide(options, [index])
+        return (option for option in self._hide(options, [index]) if _takes_part(option, index))
 
-    def settled(self, scene: Hypothesis) -> list[Hypothesis]:
+    def settled(self, scene: Hypothesis) -> Iterator[Hypothesis]:
         """With the hidden objects where the simulation left them."""
         changes = {
             index: replace(member, body=Body(member.body.model, scene.outcome.poses[index]))
             for index, member in enumerate(scene.members)
             if not (member.fit or member.memory) and scene.outcome.moves[index] > _SHIFTED
         }
-        return self._hide([scene.changing(changes)], list(changes)) if changes else []
+        return self._hide([scene.changing(changes)] if changes else [], list(changes))
 
-    def _hide(self, scenes: Sequence[Hypothesis], indices: Sequence[int]) -> list[Hypothesis]:
+    def _hide(self, scenes: Sequence[Hypothesis], indices: Sequence[int]) -> Iterator[Hypothesis]:
         """Nudge these hidden objects, and drop the scenes in which the camera would see one."""
         nudged = (self.nudge(scene, indices) for scene in scenes)
-        return [s for s in nudged if not any(self.seen.would_show(s.bodies[i]) for i in indices)]
+        return (s for s in nudged if not any(self.seen.would_show(s.bodies[i]) for i in indices))
 
     def _priced(self, member: Member) -> Member:
         surprise = self.refiner.misfit(member) if member.fit else 0.0
         if self.density and (not member.fit or member.fit.is_glimpse):
             surprise += float(self.density.surprise(member.body.model, member.body.pose[None])[0])
         return replace(member, surprise=surprise)
+
+
+def _takes_part(scene: Hypothesis, index: int) -> bool:
+    """A simulation can change its outcome for an object that does nothing, so it is not asked."""
+    own = involving(scene.contacts, np.arange(len(scene.members)) == index)
+    shared = scene.contacts[own & (scene.contacts[:, SECOND] != GROUND)]
+    pushes = shared[:, NORMAL + 2] * np.where(shared[:, FIRST] == index, 1, -1)
+    return bool(((shared[:, GAP] < _TOUCHING) & (pushes < _BENEATH)).any())
 
 
 def _promising(scene: Hypothesis, index: int, members: Sequence[Member]) -> list[Hypothesis]:

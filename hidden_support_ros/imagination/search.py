@@ -5,8 +5,8 @@ A move's options are ranked by a rollout, and only the best few are simulated.
 
 import time
 from collections import Counter
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterable
+from itertools import chain
 from operator import attrgetter
 
 import numpy as np
@@ -15,14 +15,13 @@ from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.imagination.moves import Moves
 from hidden_support_ros.imagination.verification import Verifier
 from hidden_support_ros.physics.contacts import involving, pairs
+from hidden_support_ros.physics.statics import CALM
 
 _TROUBLE = 1.0  # the cost of one object from which a search is worth while
-_CALM = 0.002  # metres: if statics moves nothing farther, it is believed
 _SIMULATED = 3  # of a move's options
 _CLOSE = 1.0  # an option that costs this much more than the best is still an alternative
 _WANING = 3.0  # what a move's promise is divided by with each try
-_MIN_PROMISE = 0.35
-_EXPECTED = 0.17  # centres near a peak of the density, from which it is worth a try
+_MIN_PROMISE = 0.6
 _MAX_HIDDEN = 6
 _ADD = -1  # stands for a slot that no member has yet
 
@@ -48,17 +47,16 @@ class Search:
 
     def run(self, scene: Hypothesis, rounds: int, deadline: float) -> Hypothesis:
         """The best scene. No round begins after `deadline`, a time of `time.perf_counter`."""
-        if scene.statics.moves.max(initial=0) < _CALM and scene.overlaps.sum() < _TROUBLE:
+        if scene.statics.moves.max(initial=0) < CALM and scene.overlaps.sum() < _TROUBLE:
             return scene
-        glimpses = np.flatnonzero(scene.drawn & ~scene.hidden).tolist()
+        glimpses = [i for i, m in enumerate(scene.members) if m.fit and m.fit.is_glimpse]
         scene = self._simulate(self._moves.priced(scene, glimpses), np.inf)
         if scene.unrest.max() > _TROUBLE / 3:
             scene = self._confirm(scene)
         self.verified.append(scene)
         tries: Counter[int] = Counter()
         for _ in range(rounds):
-            promises = _promises(scene) | {_ADD: self._promise_of_adding(scene)}
-            promises = {slot: p / _WANING ** tries[slot] for slot, p in promises.items()}
+            promises = {slot: p / _WANING ** tries[slot] for slot, p in _promises(scene).items()}
             slot = max(promises, key=promises.__getitem__)
             if promises[slot] < _MIN_PROMISE or time.perf_counter() > deadline:
                 break
@@ -74,15 +72,7 @@ class Search:
         """The scene less one member, simulated as thoroughly as the best one was."""
         return self._confirm(self._simulate(scene.without(index), np.inf))
 
-    def _promise_of_adding(self, scene: Hypothesis) -> float:
-        """Something falls, or the generator is sure of an object that the scene lacks."""
-        assert self._moves.density is not None
-        worst = float(scene.unrest.max())
-        _, expected = self._moves.density.peak(list(compress(scene.bodies, scene.drawn)))
-        promise = max(1.5 * worst * (worst > _TROUBLE), expected > _EXPECTED)
-        return promise * bool(scene.hidden.sum() < _MAX_HIDDEN)
-
-    def _options(self, scene: Hypothesis, slot: int) -> list[Hypothesis]:
+    def _options(self, scene: Hypothesis, slot: int) -> Iterable[Hypothesis]:
         slots = [member.slot for member in scene.members]
         if slot == _ADD:
             return self._moves.additions(scene, max(slots) + 1)
@@ -90,15 +80,13 @@ class Search:
         if scene.members[index].fit:
             return self._moves.rivals(scene, index)
         rest = self._simulate(scene.without(index), np.inf)
-        return [rest, *self._moves.additions(rest, slot)]
+        return chain([rest], self._moves.additions(rest, slot))
 
-    def _best(self, scene: Hypothesis, options: Sequence[Hypothesis]) -> Hypothesis:
-        ranked = sorted((o if o.ending else o.rolled_out() for o in options), key=_cost)
-        self.ranked += ranked
-        bound, simulated = scene.cost + _CLOSE, []
-        for option in ranked[:_SIMULATED]:
+    def _best(self, scene: Hypothesis, options: Iterable[Hypothesis]) -> Hypothesis:
+        bound, simulated = scene.cost + _CLOSE, list[Hypothesis]()
+        for option in self._rank(options)[:_SIMULATED]:
             if option.cost - option.unrest.sum() < bound:
-                simulated.append(option if option in options else self._simulate(option, bound))
+                simulated.append(self._simulate(option, bound))
                 bound = min(bound, simulated[-1].cost + _CLOSE)
         for option in sorted(simulated, key=_cost):
             if option.cost < scene.cost:
@@ -107,6 +95,16 @@ class Search:
             if option.cost < bound:
                 self.verified.append(option)
         return scene
+
+    def _rank(self, options: Iterable[Hypothesis]) -> list[Hypothesis]:
+        """By their rollouts. Options are dear to make, so no more are once enough stand."""
+        ranked = []
+        for option in options:
+            ranked.append(option.rolled_out())
+            if sum(other.unrest.max() < _TROUBLE / 2 for other in ranked) == _SIMULATED:
+                break
+        self.ranked += ranked
+        return sorted(ranked, key=_cost)
 
     def _simulate(self, scene: Hypothesis, bound: float) -> Hypothesis:
         return self._verifier.simulate(scene, bound) if self._verifier else scene.rolled_out()
@@ -117,7 +115,8 @@ class Search:
 
 def _promises(scene: Hypothesis) -> dict[int, float]:
     """For each slot in doubt, about what could be gained by filling it otherwise."""
-    promises = {}
+    worst = float(scene.unrest.max())
+    promises = {_ADD: 1.5 * worst * (worst > _TROUBLE and bool(scene.hidden.sum() < _MAX_HIDDEN))}
     trouble = np.append(scene.unrest + scene.overlaps, 0)
     for index in np.flatnonzero(scene.doubtful).tolist():
         member = scene.members[index]

@@ -1,7 +1,5 @@
 """Rough poses for hidden objects: where one is expected, and where one would catch a fall."""
 
-from itertools import compress
-
 import numpy as np
 
 from hidden_support_ros.arrays import Floats
@@ -14,8 +12,6 @@ from hidden_support_ros.perception.search import paired_starts
 
 _ANCHORS = 400
 _CLEARANCE = 0.008  # metres beside an anchor that must be out of sight
-_BESIDE = 0.07  # metres from a hidden centre, of what may touch that object
-_SAGGING = 0.01  # metres: the move that one expected centre is worth
 _MATCHED_SAMPLES = 128
 
 
@@ -27,16 +23,7 @@ def catching_anchors(
     points, normals = outlines[..., :3], outlines[..., 3:]
     motions = scene.outcome.motions[:, None]
     advance = ((np.cross(motions[..., :3], points) + motions[..., 3:]) * normals).sum(axis=2)
-    advance[advance < scene.tremor / 4] = 0
-    # What stands may still rest on something, near a place where the generator is sure of one.
-    peak, centres = density.peak(list(compress(scene.bodies, scene.drawn)))
-    local = np.einsum(
-        "nji,nj->ni", scene.layout.poses[:, :3, :3], peak - scene.layout.poses[:, :3, 3]
-    )
-    towards = local[:, None] - points
-    facing = ((towards * normals).sum(axis=2) > 0) & (np.linalg.norm(towards, axis=2) < _BESIDE)
-    advance += facing * (_SAGGING * centres)
-    bodies, samples = np.nonzero(advance)
+    bodies, samples = np.nonzero(advance > scene.tremor / 4)
     rotations, advance = scene.layout.poses[bodies, :3, :3], advance[bodies, samples]
     points = np.einsum("nij,nj->ni", rotations, points[bodies, samples])
     points += scene.layout.poses[bodies, :3, 3]

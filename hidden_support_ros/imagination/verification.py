@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hidden_support_ros.arrays import Bools
 from hidden_support_ros.imagination.hypothesis import Hypothesis, Outcome
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
+from hidden_support_ros.physics.contacts import islands
+from hidden_support_ros.physics.statics import CALM
 from hidden_support_ros.physics.world import World
 
 _TIME_STEP = 1 / 120
@@ -46,8 +49,8 @@ class Verifier:
         # The same masses for every scene, so that chance favours none.
         factors = np.random.default_rng(0).lognormal(0, trial.mass_spread, len(scene.members))
         self._world.reset(friction=trial.friction)
-        for member, factor in zip(scene.members, factors, strict=True):
-            self._world.add(member.body, member.pinned, factor)
+        for body, is_free, factor in zip(scene.bodies, _in_doubt(scene), factors, strict=True):
+            self._world.add(body, not is_free, factor)
         last = scene.layout
         for _ in range(trial.looks):
             self._world.run(_LOOK)
@@ -58,3 +61,10 @@ class Verifier:
                 return simulated
         onward = simulated.outcome.moves + _ONWARD * speeds
         return replace(scene, ending=simulated.outcome._replace(moves=onward))
+
+
+def _in_doubt(scene: Hypothesis) -> Bools:
+    """The free objects, less the groups that stand apart and that statics finds at rest."""
+    groups = islands(scene.contacts, len(scene.members))
+    restless = scene.hidden | (scene.statics.moves > CALM / 2) | (scene.overlaps > 0)
+    return np.asarray(np.isin(groups, groups[restless]) & scene.free)

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from hidden_support_ros.arrays import Bools, Floats, Ints, inline_kernel, kernel
 from hidden_support_ros.geometry.field import (
@@ -57,6 +58,13 @@ def involving(contacts: Contacts, objects: Bools) -> Bools:
 
 def pairs(contacts: Contacts) -> Ints:
     return contacts[:, FIRST:].astype(np.int64)
+
+
+def islands(contacts: Contacts, count: int) -> Ints:
+    """A number for each object, which it shares with all that it touches, even through others."""
+    touching = np.zeros((count + 1, count + 1), bool)
+    touching[tuple(pairs(contacts).T)] = True
+    return np.asarray(connected_components(touching[:GROUND, :GROUND], directed=False)[1])
 
 
 @kernel

@@ -17,6 +17,7 @@ from hidden_support_ros.physics.layout import LEVER, Layout
 from hidden_support_ros.physics.solver import contact_limits, solve
 
 FALL = 0.05  # metres
+CALM = 0.002  # metres: if nothing moves farther, the heap stands
 FRICTION = 0.75
 _STIFFNESS = 100  # of a contact, in mean masses: a stack of five sinks by about 0.5 mm
 

@@ -10,7 +10,7 @@ from hidden_support_ros.planning.removals import Removals
 from hidden_support_ros.scene import Alternative, Scene, Support
 
 SAFE = 0.5  # a pick is safe if it is less likely than this to disturb
-_HARMLESS = 0.1  # so unlikely to disturb that no better pick is looked for
+_HARMLESS = 0.2  # so unlikely to disturb that no better pick is looked for
 _BEARING = 0.1  # the share of an object's weight from which what bears it is surely a support
 _LISTED = 0.1  # the least probability of a support, or of a move, that is reported
 _SCENES = 2  # the likeliest, which are all that is planned for
@@ -54,17 +54,13 @@ class _Planner:
 
     def risk(self, taken: Collection[str], pick: str) -> float:
         """The probability that the pick moves anything."""
-        effects = [(w, own.effect(taken, pick)) for w, own in self._scenes if pick in own]
-        total = sum(weight for weight, _ in effects)
-        return sum(weight * max(effect.values(), default=0.0) for weight, effect in effects) / total
+        return sum(w * max(own.values(), default=0.0) for w, own in self._effects(taken, pick))
 
     def effect(self, taken: Collection[str], pick: str) -> dict[str, float]:
-        scenes = [(weight, own) for weight, own in self._scenes if pick in own]
-        total = sum(weight for weight, _ in scenes)
         chances: dict[str, float] = defaultdict(float)
-        for weight, removals in scenes:
-            for name, chance in removals.effect(taken, pick).items():
-                chances[name] += weight * chance / total
+        for weight, effect in self._effects(taken, pick):
+            for name, chance in effect.items():
+                chances[name] += weight * chance
         return dict(chances)
 
     def pick_order(self) -> tuple[str, ...]:
@@ -111,3 +107,9 @@ class _Planner:
             for (lower, upper), chance in chances.items()
             if chance >= _LISTED and {lower, upper} <= self.heights.keys()
         )
+
+    def _effects(self, taken: Collection[str], pick: str) -> list[tuple[float, dict[str, float]]]:
+        """By scene, with weights. Past the first pick only the best counts: one looks again."""
+        scenes = [(w, own) for w, own in self._scenes[: 1 if taken else None] if pick in own]
+        total = sum(weight for weight, _ in scenes)
+        return [(weight / total, own.effect(taken, pick)) for weight, own in scenes]

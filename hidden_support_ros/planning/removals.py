@@ -4,20 +4,26 @@ from collections.abc import Collection, Sequence
 from functools import cache
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from hidden_support_ros.arrays import Bools, Floats
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.physics.contacts import GROUND, NORMAL, find_contacts, involving, pairs
+from hidden_support_ros.physics.contacts import (
+    GROUND,
+    NORMAL,
+    find_contacts,
+    involving,
+    islands,
+    pairs,
+)
 from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.physics.rollout import roll_out
-from hidden_support_ros.physics.statics import Statics, equilibrium, slack_for
+from hidden_support_ros.physics.statics import CALM, Statics, equilibrium, slack_for
 from hidden_support_ros.scene import SceneObject
 
 # Metres.
 MOVED = 0.01  # the least that counts as a disturbance
-_CLEAR = (0.002, 0.02)  # statics is believed outside this range of moves
+_CLEAR = (CALM, 0.02)  # statics is believed outside this range of moves
 _STEEPNESS = 3  # of the probability, against the logarithm of a move
 
 
@@ -38,9 +44,7 @@ class Removals:
         self._layout = Layout.of(bodies, library)
         self._contacts = find_contacts(self._layout, library)
         self._free = np.array([name not in pinned for name in self._ids], bool)
-        touching = np.zeros((len(bodies) + 1,) * 2, bool)
-        touching[tuple(pairs(self._contacts).T)] = True
-        self._islands = connected_components(touching[:-1, :-1], directed=False)[1]
+        self._islands = islands(self._contacts, len(bodies))
         # Objects that do not touch through others cannot matter to each other, so answers repeat.
         self._statics, self._ends = cache(self._solve), cache(self._roll_out)
         self._effects = cache(self._effect)

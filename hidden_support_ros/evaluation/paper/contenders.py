@@ -62,7 +62,7 @@ class Contenders:
         fits = fit_visible(seen, self.library, self.config.fit, self.rng())
         return self._full.explainer.density(
             seen, fits, [fit.body for fit in fits], self.rng()
-        ).peak()[0]
+        ).peak()
 
     def ablations(self) -> dict[str, Answerer]:
         """The `full` method with one part left out."""
