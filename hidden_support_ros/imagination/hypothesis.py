@@ -26,7 +26,7 @@ from hidden_support_ros.physics.contacts import (
 )
 from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.physics.rollout import roll_out
-from hidden_support_ros.physics.statics import Statics, equilibrium, slack_for
+from hidden_support_ros.physics.statics import Statics, equilibrium, shoved, slack_for
 
 # Metres. The first two grow with the sensor's noise.
 _OVERLAP = 0.0015  # that costs nothing: hulls and scans differ by as much
@@ -34,7 +34,7 @@ _TREMOR = 0.006  # a move that says little
 _COLLAPSE = 0.06  # a move that is as bad as any
 _PUSH = 0.01  # the most that statics is pushed the way that a simulation went
 
-_UNREST = 0.7  # the weight of moves among the costs
+_UNREST, _FRAGILITY = 0.7, 0.8  # the weights of these among the costs
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,9 @@ class Member:
     memory: Finding | None = None  # a hidden object of an earlier frame
     slot: int = -1  # shared with the members that could take its place
 
+    def at(self, pose: Floats) -> "Member":
+        return replace(self, body=Body(self.body.model, pose))
+
 
 class Outcome(NamedTuple):
     """What becomes of a scene that is let go."""
@@ -53,6 +56,7 @@ class Outcome(NamedTuple):
     motions: Floats
     moves: Floats  # metres
     poses: Floats
+    fragility: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +97,8 @@ class Hypothesis:
 
     def ending_at(self, poses: Floats) -> "Hypothesis":
         motions = self.layout.motions_to(poses, self.library)
-        return replace(
-            self, ending=Outcome(motions, self.layout.sizes(motions, self.library), poses)
-        )
+        moves = self.layout.sizes(motions, self.library)
+        return replace(self, ending=Outcome(motions, moves, poses, self.fragility))
 
     def rolled_out(self) -> "Hypothesis":
         return self.ending_at(
@@ -132,7 +135,11 @@ class Hypothesis:
 
     @cached_property
     def outcome(self) -> Outcome:
-        return self.ending or Outcome(self.statics.motions, self.statics.moves, self.layout.poses)
+        """Statics alone leaves out the fragility, which is too dear for a first look."""
+        if self.ending:
+            return self.ending
+        motions, moves, _ = self.statics
+        return Outcome(motions, moves, self.layout.poses, np.zeros(len(moves)))
 
     @cached_property
     def overlaps(self) -> Floats:
@@ -146,9 +153,17 @@ class Hypothesis:
         return np.asarray(_UNREST * np.log1p(moves**3))
 
     @cached_property
+    def fragility(self) -> Floats:
+        """The cost of each object's giving way to a shove: a box on an apple stands by luck."""
+        if self.ending:
+            return self.ending.fragility
+        moves = shoved(self.layout, self.library, self.contacts, slack_for(self.noise), self.free)
+        return np.asarray(_FRAGILITY * np.log1p((moves / self.tremor) ** 2).mean(axis=0))
+
+    @cached_property
     def cost(self) -> float:
         surprise = sum(member.surprise for member in self.members)
-        return float(self.unrest.sum() + self.overlaps.sum() + surprise)
+        return float((self.unrest + self.overlaps + self.outcome.fragility).sum() + surprise)
 
     @cached_property
     def _bequest(self) -> tuple[Floats, Floats]:

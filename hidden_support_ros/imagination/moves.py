@@ -9,13 +9,13 @@ from hidden_support_ros.imagination.density import Density
 from hidden_support_ros.imagination.hypothesis import Hypothesis, Member
 from hidden_support_ros.imagination.proposals import propose_hidden, propose_rivals
 from hidden_support_ros.imagination.refinement import Refiner
-from hidden_support_ros.objects.model import Body
 from hidden_support_ros.perception.observation import Observation
 from hidden_support_ros.physics.contacts import FIRST, GAP, GROUND, NORMAL, SECOND, involving
 
 _NUDGED = 10  # of the proposals for one place
 _MENDABLE = 0.6  # the share of its overlap and its own unrest that a nudge may rid a proposal of
 _SHIFTED = _TOUCHING = 0.003  # metres
+_SLIGHT = 0.0005  # metres
 _BENEATH = 0.4  # a contact whose normal points farther up than this bears the object itself
 
 
@@ -50,10 +50,27 @@ class Moves:
         options = _promising(scene, index, [replace(member, slot=slot) for member in proposed])
         return (option for option in self._hide(options, [index]) if _takes_part(option, index))
 
+    def steadied(self, scene: Hypothesis) -> Iterator[Hypothesis]:
+        """With the visible objects that move set back a little, as the sensor's error allows."""
+        motions, moves, *_ = scene.outcome
+        moving = np.flatnonzero(~scene.hidden & (moves > scene.tremor)).tolist()
+        ways = motions / np.maximum(moves, scene.tremor)[:, None]
+        for errors in (1, 2, 4) if moving else ():
+            poses = scene.layout.moved(-ways * errors * (_SLIGHT + scene.noise / 2)).poses
+            changes = {index: scene.members[index].at(poses[index]) for index in moving}
+            yield self.priced(scene.changing(changes), moving)
+        if moving:
+            fitted = {
+                i: m.at(m.fit.body.pose)
+                for i, m in enumerate(scene.members)
+                if m.fit and m.fit.is_certain
+            }
+            yield self.priced(scene.changing(fitted), list(fitted))
+
     def settled(self, scene: Hypothesis) -> Iterator[Hypothesis]:
         """With the hidden objects where the simulation left them."""
         changes = {
-            index: replace(member, body=Body(member.body.model, scene.outcome.poses[index]))
+            index: member.at(scene.outcome.poses[index])
             for index, member in enumerate(scene.members)
             if not (member.fit or member.memory) and scene.outcome.moves[index] > _SHIFTED
         }

@@ -1,7 +1,5 @@
 """Members to try in a scene: hidden objects that have room, and other poses for doubtful ones."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -83,7 +81,7 @@ def propose_rivals(
     starts = paired_starts(model, member.fit.anchors, _RIVAL_STARTS, rng)
     found = search(model, starts, target, _around(others, seen, hidden=False), stages)
     poses = _distinct(model, seen.table_from_camera @ found.poses)[:_RIVALS_KEPT]
-    return [replace(member, body=Body(model, pose)) for pose in poses]
+    return [member.at(pose) for pose in poses]
 
 
 def _around(scene: Hypothesis, seen: Observation, hidden: bool) -> Surroundings:

@@ -5,7 +5,6 @@ therefore hardly moves, and a gap that remains under it is missing support and n
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from hidden_support_ros.geometry.field import Field
 from hidden_support_ros.geometry.icp import Target, add_points
 from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.imagination.hypothesis import Hypothesis, Member
-from hidden_support_ros.objects.model import Body
 from hidden_support_ros.perception.conflicts import Sight, add_exposure
 from hidden_support_ros.perception.observation import Observation
 from hidden_support_ros.physics.contacts import GAP, pairs
@@ -52,7 +50,7 @@ class Refiner:
                 self._add_depth(goals[index], scene.members[index])
             motions = solve(goals, self._limits(scene), free, np.zeros((len(free), 6)))[0]
             poses = scene.layout.moved(motions).poses
-            scene = scene.changing({i: _at(scene.members[i], poses[i]) for i in moving})
+            scene = scene.changing({i: scene.members[i].at(poses[i]) for i in moving})
         return scene
 
     def misfit(self, member: Member) -> float:
@@ -95,10 +93,6 @@ class Refiner:
         apart = contact_limits(contacts, poses, gaps + _PLAY, resistance)
         shut = Limits(apart.objects, -apart.rows, _PLAY - gaps, stiffness)
         return Limits._make(np.concatenate(both) for both in zip(apart, shut, strict=True))
-
-
-def _at(member: Member, pose: Floats) -> Member:
-    return replace(member, body=Body(member.body.model, pose))
 
 
 @kernel

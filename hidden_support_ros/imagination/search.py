@@ -23,7 +23,7 @@ _CLOSE = 1.0  # an option that costs this much more than the best is still an al
 _WANING = 3.0  # what a move's promise is divided by with each try
 _MIN_PROMISE = 0.6
 _MAX_HIDDEN = 6
-_ADD = -1  # stands for a slot that no member has yet
+_ADD, _STEADY = -1, -2  # moves that concern no one member, among the slots of those that do
 
 _cost = attrgetter("cost")
 
@@ -47,9 +47,9 @@ class Search:
 
     def run(self, scene: Hypothesis, rounds: int, deadline: float) -> Hypothesis:
         """The best scene. No round begins after `deadline`, a time of `time.perf_counter`."""
-        if scene.statics.moves.max(initial=0) < CALM and scene.overlaps.sum() < _TROUBLE:
-            return scene
         glimpses = [i for i, m in enumerate(scene.members) if m.fit and m.fit.is_glimpse]
+        if scene.statics.moves.max() < CALM and scene.overlaps.sum() < _TROUBLE and not glimpses:
+            return scene
         scene = self._simulate(self._moves.priced(scene, glimpses), np.inf)
         if scene.unrest.max() > _TROUBLE / 3:
             scene = self._confirm(scene)
@@ -76,6 +76,8 @@ class Search:
         slots = [member.slot for member in scene.members]
         if slot == _ADD:
             return self._moves.additions(scene, max(slots) + 1)
+        if slot == _STEADY:
+            return self._moves.steadied(scene)
         index = slots.index(slot)
         if scene.members[index].fit:
             return self._moves.rivals(scene, index)
@@ -116,8 +118,12 @@ class Search:
 def _promises(scene: Hypothesis) -> dict[int, float]:
     """For each slot in doubt, about what could be gained by filling it otherwise."""
     worst = float(scene.unrest.max())
-    promises = {_ADD: 1.5 * worst * (worst > _TROUBLE and bool(scene.hidden.sum() < _MAX_HIDDEN))}
-    trouble = np.append(scene.unrest + scene.overlaps, 0)
+    # A small move is more often an error of pose than a missing support.
+    promises = {
+        _ADD: worst**2 / 3 * bool(scene.hidden.sum() < _MAX_HIDDEN),
+        _STEADY: 1.7 * (worst > _TROUBLE),
+    }
+    trouble = np.append(scene.unrest + scene.overlaps + scene.fragility, 0)
     for index in np.flatnonzero(scene.doubtful).tolist():
         member = scene.members[index]
         own = involving(scene.contacts, np.arange(len(scene.members)) == index)

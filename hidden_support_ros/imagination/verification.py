@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hidden_support_ros.arrays import Bools
-from hidden_support_ros.imagination.hypothesis import Hypothesis, Outcome
+from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.physics.contacts import islands
@@ -43,7 +43,7 @@ class Verifier:
         worse = max(outcomes, key=lambda outcome: outcome.moves.sum())
         # Between the two means: a true scene may fall under the wrong friction too.
         moves = ((np.sqrt(outcomes[0].moves) + np.sqrt(outcomes[1].moves)) / 2) ** 2
-        return replace(simulated, ending=Outcome(worse.motions, moves, outcomes[0].poses))
+        return replace(simulated, ending=outcomes[0]._replace(motions=worse.motions, moves=moves))
 
     def _run(self, scene: Hypothesis, trial: _Trial, bound: float) -> Hypothesis:
         # The same masses for every scene, so that chance favours none.

@@ -19,6 +19,7 @@ from hidden_support_ros.physics.solver import contact_limits, solve
 FALL = 0.05  # metres
 CALM = 0.002  # metres: if nothing moves farther, the heap stands
 FRICTION = 0.75
+_SHOVES = 0.3 * FALL * np.array([(1, 0, 0), (-0.5, 0.866, 0), (-0.5, -0.866, 0)])
 _STIFFNESS = 100  # of a contact, in mean masses: a stack of five sinks by about 0.5 mm
 
 
@@ -59,6 +60,19 @@ def equilibrium(
     return Statics(
         motions, layout.sizes(motions, library), forces.reshape(-1, 4).sum(axis=1) / FALL
     )
+
+
+def shoved(
+    layout: Layout, library: Library, contacts: Contacts, slack: float, free: Bools
+) -> Floats:
+    """For each of three sideways shoves, how much farther each object moves than without."""
+    still = equilibrium(layout, library, contacts, slack, free).motions
+    moves = []
+    for shove in _SHOVES:
+        momentum = np.hstack([np.zeros((len(free), 3)), shove @ layout.poses[:, :3, :3]])
+        motions = equilibrium(layout, library, contacts, slack, free, still, momentum).motions
+        moves.append(layout.sizes(motions - still, library))
+    return np.array(moves)
 
 
 def imbalances(layout: Layout, library: Library, contacts: Contacts, gap: float) -> Floats:
