@@ -1,0 +1,106 @@
+"""The active node's loop with a real pipeline, through the faults that a robot has."""
+
+import json
+
+import pytest
+from builtin_interfaces.msg import Time
+from std_msgs.msg import Header, String
+from tf2_msgs.msg import TFMessage
+
+from hidden_support_ros import Config
+from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.ros.config import NodeConfig
+from hidden_support_ros.ros.perception import Perception
+from hidden_support_ros.ros.simulated_camera import stream_messages, tf_message
+from hidden_support_ros.ros.transforms import Transforms
+from hidden_support_ros.simulation.still_life import photograph
+
+DEPTH, LABELS, INFO = "depth/image", "segmentation/image", "depth/camera_info"
+
+
+class Cell:
+    def __init__(self, graph, library, mug):
+        self.graph, self.node = graph, graph.add_node("imagine")
+        self.frames = {
+            "mug": photograph([mug], library).frame,
+            "bare": photograph([], library).frame,
+        }
+        config = NodeConfig.from_flat({"sync.max_delay": 2.0, "max_rate": 100.0})
+        pipeline = Pipeline(Config(method="visible"))
+        pipeline.warm_up()
+        self.loop = Perception(self.node, config, pipeline, Transforms(self.node), lambda _: None)
+        self.scenes = graph.record(String, "imagine/scene")
+        self.publishers = {
+            topic: graph.node.create_publisher(type(message), topic, 10)
+            for topic, message in stream_messages(Header(), self.frames["mug"]).items()
+        }
+        self.tf = graph.node.create_publisher(TFMessage, "/tf", 10)
+        senders = [self.tf, *self.publishers.values()]
+        graph.until(lambda: all(sender.get_subscription_count() for sender in senders))
+        graph.until(lambda: self.node.count_subscribers(f"{graph.namespace}/imagine/scene"))
+
+    def send(self, second, *topics, shows="mug"):
+        header = Header(stamp=Time(sec=second), frame_id="camera")
+        for topic in topics:
+            self.publishers[topic].publish(stream_messages(header, self.frames[shows])[topic])
+
+    def locate(self, second):
+        world = Header(stamp=Time(sec=second), frame_id="world")
+        self.tf.publish(tf_message(world, "camera", self.frames["mug"].world_from_camera))
+
+    def ids_at(self, second):
+        def answered():
+            documents = (json.loads(message.data) for message in self.scenes)
+            return [document for document in documents if document["stamp"]["sec"] == second]
+
+        return [item["id"] for item in self.graph.until(answered)[-1]["objects"]]
+
+    def film(self, second, shows="mug"):
+        self.scenes.clear()
+        self.send(second, INFO, DEPTH, LABELS, shows=shows)
+        # A real tf tree repeats itself, and a jump back in time empties the buffer.
+        timer = self.graph.node.create_timer(0.05, lambda: self.locate(second))
+        ids = self.ids_at(second)
+        self.graph.node.destroy_timer(timer)
+        return ids
+
+    def reaches(self, state):
+        self.graph.until(lambda: self.loop.status().values["state"] == state)
+        return self.loop.status()
+
+
+@pytest.fixture
+def cell(graph, library, demo):
+    cell = Cell(graph, library, demo.bodies[5])
+    yield cell
+    cell.loop.close()
+
+
+def test_empty_stale_and_failed_are_told_apart_and_each_passes(cell):
+    assert cell.reaches("waiting").level == "WARN"
+    assert cell.film(10, "bare") == []
+    assert cell.reaches("empty").level == "OK"
+    assert cell.film(11) == ["mug_1"]
+    assert "old" in cell.reaches("stale").message
+    assert cell.film(20) == ["mug_1"]
+    assert cell.reaches("answering").level == "OK"
+
+    cell.frames["bare"].depth[:] = 0
+    cell.locate(21)
+    cell.send(21, DEPTH, LABELS, shows="bare")
+    assert cell.reaches("failed").level == "ERROR"
+    assert cell.film(22) == ["mug_1"]
+
+
+def test_a_late_segmentation_and_a_late_transform_are_waited_for(cell):
+    cell.send(10, INFO, DEPTH)
+    cell.send(11, DEPTH)
+    cell.send(10, LABELS)
+    cell.graph.until(lambda: "no transform" in cell.loop.status().message)
+    cell.locate(10)
+    assert cell.ids_at(10) == ["mug_1"]
+
+
+def test_a_bag_that_loops_starts_with_a_clear_memory(cell):
+    shown = [(10, "mug"), (11, "bare"), (12, "mug"), (3, "mug")]
+    assert [cell.film(*frame) for frame in shown] == [["mug_1"], [], ["mug_2"], ["mug_1"]]
