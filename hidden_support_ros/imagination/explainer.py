@@ -45,7 +45,7 @@ class Explainer:
         self._parts = parts
         self._imaginer, self._config, self._library = imaginer, config, library
         self._calibration = Calibration.load(config.hidden.calibration)
-        self._verifier = Verifier(library)
+        self._verifier = Verifier()
 
     def believe(
         self,

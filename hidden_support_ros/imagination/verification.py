@@ -7,8 +7,6 @@ import numpy as np
 
 from hidden_support_ros.arrays import Bools
 from hidden_support_ros.imagination.hypothesis import Hypothesis
-from hidden_support_ros.objects.library import Library
-from hidden_support_ros.objects.model import Body
 from hidden_support_ros.physics.contacts import islands
 from hidden_support_ros.physics.statics import CALM
 from hidden_support_ros.physics.world import World
@@ -29,9 +27,8 @@ _FIRST, _SECOND = _Trial(0.8, 0.0, 3), _Trial(0.62, 0.2, 5)
 
 
 class Verifier:
-    def __init__(self, library: Library) -> None:
+    def __init__(self) -> None:
         self._world = World(time_step=_TIME_STEP)
-        self._world.reset([Body(model, np.eye(4)) for model in library])  # loads their shapes
 
     def simulate(self, scene: Hypothesis, bound: float) -> Hypothesis:
         """The scene with its outcome. The run ends once it rests, or costs over `bound`."""

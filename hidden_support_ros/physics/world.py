@@ -26,6 +26,7 @@ GRAVITY = 9.81
 TIME_STEP = 1 / 240
 # Bullet pads every hull by 0.001 of its units; in decimetres that is 0.1 mm and not 1 mm.
 _UNITS_PER_METRE = 10.0
+_MAX_ADDED = 4000  # PyBullet keeps 11 kB for each removed body until it is disconnected
 _REST_MOTION = 0.001  # metres in two looks
 _STEPS_PER_LOOK = 12
 _DRAG = 0.8  # the share of its speed that an object keeps at each look
@@ -50,13 +51,18 @@ class World:
 
     def __init__(self, friction: float = 0.8, time_step: float = TIME_STEP) -> None:
         self._friction, self._time_step = friction, time_step
+        self._connect()
+        self.reset()
+
+    def _connect(self) -> None:
+        self._added = 0
         self._client = {"physicsClientId": pybullet.connect(pybullet.DIRECT)}
         self._close = weakref.finalize(self, pybullet.disconnect, **self._client)
         self._shapes: dict[ObjectModel, _Shape] = {}
         self._models: dict[int, ObjectModel] = {}
         pybullet.setGravity(0, 0, -GRAVITY * _UNITS_PER_METRE, **self._client)
         pybullet.setPhysicsEngineParameter(
-            fixedTimeStep=time_step,
+            fixedTimeStep=self._time_step,
             numSolverIterations=30,
             deterministicOverlappingPairs=1,
             enableFileCaching=0,
@@ -68,7 +74,6 @@ class World:
         )
         plane = pybullet.createCollisionShape(pybullet.GEOM_PLANE, **self._client)
         self._table = pybullet.createMultiBody(0, plane, useMaximalCoordinates=1, **self._client)
-        self.reset()
 
     def __enter__(self) -> "World":
         return self
@@ -94,6 +99,9 @@ class World:
     ) -> None:
         """Start again with these objects. A new `friction` stays until the next one."""
         self._friction = friction or self._friction
+        if self._added > _MAX_ADDED:
+            self._close()
+            self._connect()
         # Bullet multiplies the friction of the two sides of a contact.
         pybullet.changeDynamics(
             self._table, -1, lateralFriction=self._friction**0.5, **self._client
@@ -130,6 +138,7 @@ class World:
             **self._client,
         )
         self._models[handle] = body.model
+        self._added += 1
 
     def run(self, seconds: float) -> None:
         for _ in range(round(seconds / self._time_step)):

@@ -35,6 +35,13 @@ def test_counterfactuals_have_both_outcomes_and_mostly_match_a_full_simulation(h
     assert np.mean(agreed) > 0.85
 
 
+def test_a_world_that_has_been_renewed_gives_the_same_result(heaps, monkeypatch):
+    monkeypatch.setattr("hidden_support_ros.physics.world._MAX_ADDED", 5)
+    with World() as world:
+        first, second = ([body.pose for body in world.let_go(heaps[0], 0.1)] for _ in range(2))
+    assert np.array_equal(first, second)
+
+
 def test_sensor_noise_has_its_stated_size(demo):
     noisy = SensorNoise(speckle=0.002, warp=0).apply(demo.frame, np.random.default_rng(0))
     read = noisy.depth > 0
