@@ -6,7 +6,7 @@ from hidden_support_ros.frame import Frame
 from hidden_support_ros.frame_folder import read_frame
 from hidden_support_ros.scene import Alternative, Occupancy, Scene, SceneObject, Support
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Alternative",
     "Config",

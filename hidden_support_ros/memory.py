@@ -18,7 +18,7 @@ from hidden_support_ros.perception.observation import Observation, classes_of
 from hidden_support_ros.perception.visible import Fit
 from hidden_support_ros.physics.contacts import FIRST, GAP, SECOND, find_contacts
 from hidden_support_ros.physics.layout import Layout
-from hidden_support_ros.scene import Scene
+from hidden_support_ros.scene import Scene, SceneObject
 
 # Metres.
 _STRAY = 0.15  # the farthest that an object may have moved and keep its id
@@ -135,6 +135,21 @@ def is_unchanged(known: Sequence[Finding], fits: Sequence[Fit], hidden: Sequence
     return now.keys() == {old.id for old in known} and all(
         now[old.id][0] == old.kind and now[old.id][1] is old.body for old in known
     )
+
+
+def without_refuted_doubts(past: Scene, seen: Observation, library: Library) -> Scene:
+    """The same scene, less the alternatives and the occupancy that this view rules out."""
+    table_from_world = seen.table_from_camera @ invert(past.world_from_camera)
+
+    def is_refuted(item: SceneObject) -> bool:
+        body = Body(library[item.class_name], table_from_world @ item.world_from_object)
+        return item.kind == "hidden" and seen.would_show(body, _REFUTING)
+
+    kept = tuple(a for a in past.alternatives if not any(map(is_refuted, a.unlike(past))))
+    if grid := past.hidden_occupancy:
+        unseen = ~seen.shows_empty(transform(table_from_world, grid.positions))
+        grid = grid._replace(centres=grid.centres[unseen], probabilities=grid.probabilities[unseen])
+    return replace(past, alternatives=kept, hidden_occupancy=grid)
 
 
 def _covered(old: Finding) -> Finding:

@@ -1,6 +1,7 @@
 """From a frame to a scene."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +9,14 @@ import numpy as np
 from hidden_support_ros.config import Config
 from hidden_support_ros.findings import Finding, Names, empty_scene, in_world, scene_on_table
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.memory import Memory, expected, identify, is_unchanged, unrefuted
+from hidden_support_ros.memory import (
+    Memory,
+    expected,
+    identify,
+    is_unchanged,
+    unrefuted,
+    without_refuted_doubts,
+)
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.perception.observation import Observation, observe
 from hidden_support_ros.perception.parse import parse_voxels
@@ -32,13 +40,13 @@ class Pipeline:
         self.imaginer: Imaginer | None = None
         self.explainer: Explainer | None = None
         if self.config.method != "visible":
-            from hidden_support_ros.imagination import explainer, imaginer  # slow to import
+            from hidden_support_ros.imagination import imaginer  # PyTorch is slow to import
 
             self.imaginer = imaginer.Imaginer(self.config.method, self.config, self.library)
-            if self.config.method == "full":
-                self.explainer = explainer.Explainer(
-                    self.imaginer, self.config, self.library, parts or explainer.Parts()
-                )
+        if self.imaginer and self.config.method == "full":
+            from hidden_support_ros.imagination import explainer  # and only this needs PyBullet
+
+            self.explainer = explainer.Explainer(self.imaginer, self.config, self.library, parts)
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, so that the first frame is as quick as the rest."""
@@ -46,11 +54,8 @@ class Pipeline:
 
     def imagine(self, frame: Frame, memory: Memory | None = None) -> Scene:
         """Raises `InputError` if the frame cannot be answered. A `memory` is read and updated."""
-        watch, rng, memory = (
-            Stopwatch(),
-            np.random.default_rng(self.config.seed),
-            memory or Memory(),
-        )
+        watch, rng = Stopwatch(), np.random.default_rng(self.config.seed)
+        memory = memory or Memory()
         seen = observe(frame, self.library, rng) or memory.observe(frame, self.library)
         watch.lap("table")
         if seen is None:
@@ -79,16 +84,14 @@ class Pipeline:
         hidden = unrefuted(known, fits, seen, self.library) if self.explainer else []
         watch.lap("visible")
         if past and is_unchanged(known, fits, hidden):
-            return past
+            return without_refuted_doubts(past, seen, self.library)
         if not (self.explainer and fits):
             visible = [Finding("visible", fit.body, fit.probability, id=fit.id) for fit in fits]
             return scene_on_table(visible + hidden, seen.table_from_camera, names)
         belief = self.explainer.believe(seen, fits, hidden, rng, watch)
         scene = self.explainer.describe(belief, seen, names)
         watch.lap("probabilities")
-        pinned = [
-            item.id for item, free in zip(scene.objects, belief.best.free, strict=True) if not free
-        ]
+        pinned = list(compress((item.id for item in scene.objects), ~belief.best.free))
         scene = plan(scene, self.library, seen.noise, pinned)
         watch.lap("picks")
         return scene

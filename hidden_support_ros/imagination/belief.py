@@ -49,7 +49,7 @@ class Belief:
     @cached_property
     def evidence(self) -> dict[int, Evidence]:
         """For each new guess in the best scene, by its index."""
-        guesses = (i for i, m in enumerate(self.best.members) if not (m.fit or m.memory))
+        guesses = (i for i, m in enumerate(self.best.members) if m.is_guess)
         return {index: self._evidence(index) for index in guesses}
 
     def classes(self, body: Body) -> dict[str, float]:

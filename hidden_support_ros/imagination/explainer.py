@@ -41,8 +41,10 @@ class Parts(NamedTuple):
 
 
 class Explainer:
-    def __init__(self, imaginer: Imaginer, config: Config, library: Library, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(
+        self, imaginer: Imaginer, config: Config, library: Library, parts: Parts | None
+    ) -> None:
+        self._parts = parts or Parts()
         self._imaginer, self._config, self._library = imaginer, config, library
         self._calibration = Calibration.load(config.hidden.calibration)
         self._verifier = Verifier()

@@ -46,6 +46,11 @@ class Member:
     memory: Finding | None = None  # a hidden object of an earlier frame
     slot: int = -1  # shared with the members that could take its place
 
+    @property
+    def is_guess(self) -> bool:
+        """Whether it was imagined for this frame."""
+        return self.fit is None and self.memory is None
+
     def at(self, pose: Floats) -> "Member":
         return replace(self, body=Body(self.body.model, pose))
 

@@ -72,7 +72,7 @@ class Moves:
         changes = {
             index: member.at(scene.outcome.poses[index])
             for index, member in enumerate(scene.members)
-            if not (member.fit or member.memory) and scene.outcome.moves[index] > _SHIFTED
+            if member.is_guess and scene.outcome.moves[index] > _SHIFTED
         }
         return self._hide([scene.changing(changes)] if changes else [], list(changes))
 

@@ -22,7 +22,7 @@ _SIMULATED = 3  # of a move's options
 _CLOSE = 1.0  # an option that costs this much more than the best is still an alternative
 _WANING = 3.0  # what a move's promise is divided by with each try
 _MIN_PROMISE = 0.6
-_MAX_HIDDEN = 6
+_MAX_GUESSES = 6
 _ADD, _STEADY = -1, -2  # moves that concern no one member, among the slots of those that do
 
 _cost = attrgetter("cost")
@@ -118,9 +118,10 @@ class Search:
 def _promises(scene: Hypothesis) -> dict[int, float]:
     """For each slot in doubt, about what could be gained by filling it otherwise."""
     worst = float(scene.unrest.max())
+    guesses = sum(member.is_guess for member in scene.members)
     # A small move is more often an error of pose than a missing support.
     promises = {
-        _ADD: worst**2 / 3 * bool(scene.hidden.sum() < _MAX_HIDDEN),
+        _ADD: worst**2 / 3 * (guesses < _MAX_GUESSES),
         _STEADY: 1.7 * (worst > _TROUBLE),
     }
     trouble = np.append(scene.unrest + scene.overlaps + scene.fragility, 0)

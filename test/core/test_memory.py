@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hidden_support_ros.geometry.poses import look_at, make_pose
+from hidden_support_ros.geometry.poses import invert, look_at, make_pose, transform
 from hidden_support_ros.memory import Memory
+from hidden_support_ros.perception.observation import observe
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.still_life import photograph
 from hidden_support_ros.simulation.views import take_view
@@ -65,6 +66,17 @@ def test_a_new_viewpoint_replaces_a_guess_by_what_is_there(look, demo, library):
     second = look(take_view(demo.bodies, library, demo.frame.camera, low).frame)
     assert not second.hidden
     assert poses(second).keys() == poses(first).keys() - {"hidden_1"} | {"tuna_fish_can_1"}
+
+
+def test_a_new_viewpoint_empties_the_space_that_it_sees(look, demo, library):
+    first = look(demo.frame)
+    lower = look_at(np.array([0.0, -0.65, 0.36]), np.array([0.0, 0.07, 0.04]))
+    frame = take_view(demo.bodies, library, demo.frame.camera, lower).frame
+    grid = look(frame).hidden_occupancy
+    assert 0 < len(grid.centres) < len(first.hidden_occupancy.centres)
+    seen = observe(frame, library, np.random.default_rng(0))
+    table_from_world = seen.table_from_camera @ invert(lower)
+    assert not seen.shows_empty(transform(table_from_world, grid.positions)).any()
 
 
 def test_an_id_is_never_given_twice(look, demo, library):
