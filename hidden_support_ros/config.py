@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from hidden_support_ros.errors import InputError, describe_invalid, reading
 
@@ -77,6 +77,12 @@ class FitConfig(Group):
     max_objects: int = setting(80, "Most visible objects in one frame", within=(1, 500))
 
 
+class UnknownConfig(Group):
+    range: float = setting(
+        0.45, "How far from an object unlabelled geometry is reported; 0 for none", "m", (0.0, 3.0)
+    )
+
+
 class GeneratorConfig(Group):
     weights: str = setting("", "A weights file to use instead of the shipped one")
     stability: float = setting(
@@ -106,12 +112,23 @@ class Config(Group):
         "full", "Our best, the paper's system, its two baselines, or visible objects only"
     )
     library: str = setting("", "A folder of objects that extends the built-in ones")
+    classes: str = setting("", "The only classes in the cell, with commas between; empty for all")
     seed: int = setting(0, "The same seed and frame give the same answer", within=(0, 2**31 - 1))
     device: str = setting("auto", "auto, cpu, cuda or cuda:N; auto takes CUDA when present")
     fit: FitConfig = FitConfig()
+    unknown: UnknownConfig = UnknownConfig()
     generator: GeneratorConfig = GeneratorConfig()
     search: SearchConfig = SearchConfig()
     hidden: HiddenConfig = HiddenConfig()
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _takes_a_list_too(cls, given: Any) -> Any:
+        return ",".join(map(str, given)) if isinstance(given, list | tuple) else given
+
+    @property
+    def class_names(self) -> list[str]:
+        return [name.strip() for name in self.classes.split(",") if name.strip()]
 
 
 def flatten(nested: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:

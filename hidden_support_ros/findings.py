@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,21 +13,30 @@ from hidden_support_ros.arrays import Floats
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.scene import Scene, SceneObject
+from hidden_support_ros.scene import Kind, Scene, SceneObject
 
 
 class Finding(NamedTuple):
-    kind: Literal["visible", "hidden"]
+    kind: Kind
     body: Body  # in the table's frame
     probability: float
     classes: Mapping[str, float] = MappingProxyType({})
     unexplained: bool = False
     id: str = ""  # if it has one from an earlier frame
+    fixed: bool = False
 
     def named(self, object_id: str) -> SceneObject:
         model, pose = self.body
         return SceneObject(
-            object_id, self.kind, model.name, pose, self.probability, self.classes, self.unexplained
+            object_id,
+            self.kind,
+            "unknown" if model.box else model.name,
+            pose,
+            self.probability,
+            self.classes,
+            self.unexplained,
+            size=model.box,
+            fixed=self.fixed,
         )
 
 
@@ -38,9 +47,8 @@ class Names:
         self._counts: Counter[str] = Counter()
 
     def new(self, finding: Finding) -> str:
-        stem = (
-            "hidden" if finding.kind == "hidden" else re.sub(r"^\d+_", "", finding.body.model.name)
-        )
+        name = re.sub(r"^\d+_", "", finding.body.model.name)
+        stem = name if finding.kind == "visible" else finding.kind
         self._counts[stem] += 1
         return f"{stem}_{self._counts[stem]}"
 

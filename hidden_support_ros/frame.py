@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hidden_support_ros.arrays import Bytes, Floats, Ints
+from hidden_support_ros.arrays import Bools, Bytes, Floats, Ints
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import axes_around, is_rigid, make_pose
@@ -25,6 +25,7 @@ class Frame:
     camera: Camera
     world_from_camera: Floats | None = None  # the world has z up
     color: Bytes | None = None  # RGB, for pictures only; any resolution
+    robot: Bools | None = None  # the pixels that show the robot, as does a label named "robot"
 
     @classmethod
     def create(
@@ -35,6 +36,7 @@ class Frame:
         K: ArrayLike,
         world_from_camera: ArrayLike | None = None,
         color: Bytes | None = None,
+        robot: ArrayLike | None = None,
     ) -> "Frame":
         """Depth is in metres, with 0, NaN or infinity for no reading. Raises `InputError`."""
         metres = checked_depth(depth)
@@ -45,12 +47,13 @@ class Frame:
             checked_camera(K, metres.shape),
             None if world_from_camera is None else checked_pose(world_from_camera),
             color,
+            None if robot is None else checked_labels(robot, metres.shape) != 0,
         )
 
 
 def check_image_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
-        raise InputError(f"the image is {width}x{height}; the limit is 1 to {MAX_PIXELS} pixels")
+        raise InputError(f"the image is {width}x{height}; scale it to 1 to {MAX_PIXELS} pixels")
 
 
 def checked_depth(depth: ArrayLike) -> Floats:
@@ -61,7 +64,7 @@ def checked_depth(depth: ArrayLike) -> Floats:
     metres = np.where(np.isfinite(values) & (values > 0), values, np.float32(0))
     sample = metres[::4, ::4]
     if not sample.any():
-        raise InputError("the depth image has no readings")
+        raise InputError("the depth image has no readings; check the camera and its range")
     median = float(np.median(sample[sample > 0]))
     if not PLAUSIBLE_DEPTH[0] <= median <= PLAUSIBLE_DEPTH[1]:
         raise InputError(
@@ -107,7 +110,10 @@ def checked_camera(K: ArrayLike, shape: tuple[int, ...]) -> Camera:
 def checked_pose(world_from_camera: ArrayLike) -> Floats:
     pose = _square_matrix(world_from_camera, 4, "world_from_camera")
     if not is_rigid(pose):
-        raise InputError("world_from_camera is not a rigid, row-major pose")
+        raise InputError(
+            "world_from_camera is not a rigid, row-major pose; give a rotation without scale or "
+            "mirroring, and 0, 0, 0, 1 as the last row"
+        )
     if is_rigid(pose, tolerance=1e-5):
         return pose
     return make_pose(axes_around(pose[:3, 2], pose[:3, 0]), pose[:3, 3])

@@ -14,7 +14,8 @@ from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.geometry.render import HIDDEN_SHARE
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.perception.observation import Observation, classes_of
+from hidden_support_ros.perception.observation import Observation
+from hidden_support_ros.perception.table import Table
 from hidden_support_ros.perception.visible import Fit
 from hidden_support_ros.physics.contacts import FIRST, GAP, SECOND, find_contacts
 from hidden_support_ros.physics.layout import Layout
@@ -54,14 +55,11 @@ class Memory:
             return self._scene
         return replace(self._scene, world_from_camera=frame.world_from_camera)
 
-    def observe(self, frame: Frame, library: Library) -> Observation | None:
-        """For a frame with no labelled object, whose table cannot be found: it is where it was."""
+    def table(self, frame: Frame) -> Table | None:
+        """Where it was: in a frame with no labelled object it cannot be found."""
         if (past := self.recall(frame)) is None or past.world_from_table is None:
             return None
-        table = invert(past.world_from_table) @ past.world_from_camera
-        return Observation(
-            frame.camera, frame.depth, classes_of(frame, library), table, self._noise
-        )
+        return Table(invert(past.world_from_table) @ past.world_from_camera, self._noise)
 
 
 def expected(past: Scene | None, seen: Observation, library: Library) -> list[Finding]:
@@ -72,10 +70,11 @@ def expected(past: Scene | None, seen: Observation, library: Library) -> list[Fi
     return [
         Finding(
             item.kind,
-            Body(library[item.class_name], table_from_world @ item.world_from_object),
+            item.body(library).moved(table_from_world),
             item.probability,
             item.classes,
             id=item.id,
+            fixed=item.fixed,
         )
         for item in past.objects
     ]
@@ -111,7 +110,7 @@ def unrefuted(
 ) -> list[Finding]:
     """Of the objects not in view now, those whose place is neither seen empty nor taken."""
     in_view = {fit.id for fit in fits}
-    sure = (old for old in known if old.kind == "hidden" or old.probability > _REAL)
+    sure = (old for old in known if old.kind == "hidden" or _is_real(old))
     unseen = [
         old for old in sure if old.id not in in_view and not seen.would_show(old.body, _REFUTING)
     ]
@@ -127,10 +126,10 @@ def unrefuted(
     ]
 
 
-def is_unchanged(known: Sequence[Finding], fits: Sequence[Fit], hidden: Sequence[Finding]) -> bool:
+def is_unchanged(known: Sequence[Finding], fits: Sequence[Fit], others: Sequence[Finding]) -> bool:
     """Whether the last scene still explains the frame."""
     now = {fit.id: ("visible", fit.body) for fit in fits} | {
-        h.id: ("hidden", h.body) for h in hidden
+        other.id: (other.kind, other.body) for other in others
     }
     return now.keys() == {old.id for old in known} and all(
         now[old.id][0] == old.kind and now[old.id][1] is old.body for old in known
@@ -142,7 +141,7 @@ def without_refuted_doubts(past: Scene, seen: Observation, library: Library) -> 
     table_from_world = seen.table_from_camera @ invert(past.world_from_camera)
 
     def is_refuted(item: SceneObject) -> bool:
-        body = Body(library[item.class_name], table_from_world @ item.world_from_object)
+        body = item.body(library).moved(table_from_world)
         return item.kind == "hidden" and seen.would_show(body, _REFUTING)
 
     kept = tuple(a for a in past.alternatives if not any(map(is_refuted, a.unlike(past))))
@@ -150,6 +149,10 @@ def without_refuted_doubts(past: Scene, seen: Observation, library: Library) -> 
         unseen = ~seen.shows_empty(transform(table_from_world, grid.positions))
         grid = grid._replace(centres=grid.centres[unseen], probabilities=grid.probabilities[unseen])
     return replace(past, alternatives=kept, hidden_occupancy=grid)
+
+
+def _is_real(old: Finding) -> bool:
+    return old.kind == "visible" and old.probability > _REAL
 
 
 def _covered(old: Finding) -> Finding:

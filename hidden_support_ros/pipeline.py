@@ -1,7 +1,6 @@
 """From a frame to a scene."""
 
 from dataclasses import replace
-from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,8 +17,10 @@ from hidden_support_ros.memory import (
     without_refuted_doubts,
 )
 from hidden_support_ros.objects.library import Library
+from hidden_support_ros.perception.boxes import Room
 from hidden_support_ros.perception.observation import Observation, observe
 from hidden_support_ros.perception.parse import parse_voxels
+from hidden_support_ros.perception.strangers import find_strangers
 from hidden_support_ros.perception.visible import fit_visible
 from hidden_support_ros.planning.picks import plan
 from hidden_support_ros.scene import Scene
@@ -36,13 +37,14 @@ class Pipeline:
 
     def __init__(self, config: Config | None = None, parts: "Parts | None" = None) -> None:
         self.config = config or Config()
-        self.library = Library.load(self.config.library)
+        whole = Library.load(self.config.library)
+        self.library = whole.only(self.config.class_names)
         self.imaginer: Imaginer | None = None
         self.explainer: Explainer | None = None
         if self.config.method != "visible":
             from hidden_support_ros.imagination import imaginer  # PyTorch is slow to import
 
-            self.imaginer = imaginer.Imaginer(self.config.method, self.config, self.library)
+            self.imaginer = imaginer.Imaginer(self.config.method, self.config, whole)
         if self.imaginer and self.config.method == "full":
             from hidden_support_ros.imagination import explainer  # and only this needs PyBullet
 
@@ -50,13 +52,19 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, so that the first frame is as quick as the rest."""
-        self.imagine(photograph(arrange(self.library), self.library).frame)
+        if self.config.classes:  # the scene for it needs the built-in objects
+            Pipeline(self.config.model_copy(update={"classes": ""})).warm_up()
+            return
+        frame, memory = photograph(arrange(self.library), self.library).frame, Memory()
+        names = {key: name for key, name in frame.label_names.items() if "banana" not in name}
+        for _ in range(2 if self.explainer else 1):
+            self.imagine(replace(frame, label_names=names), memory)
 
     def imagine(self, frame: Frame, memory: Memory | None = None) -> Scene:
         """Raises `InputError` if the frame cannot be answered. A `memory` is read and updated."""
         watch, rng = Stopwatch(), np.random.default_rng(self.config.seed)
         memory = memory or Memory()
-        seen = observe(frame, self.library, rng) or memory.observe(frame, self.library)
+        seen = observe(frame, self.library, rng, memory.table(frame))
         watch.lap("table")
         if seen is None:
             scene = empty_scene(frame)
@@ -81,17 +89,22 @@ class Pipeline:
     ) -> Scene:
         known = expected(past, seen, self.library)
         fits = identify(fit_visible(seen, self.library, self.config.fit, rng, known), known, seen)
-        hidden = unrefuted(known, fits, seen, self.library) if self.explainer else []
         watch.lap("visible")
-        if past and is_unchanged(known, fits, hidden):
+        others = []
+        if self.explainer:
+            room = Room(seen, [fit.body for fit in fits], self.library)
+            others += unrefuted(known, fits, seen, self.library)
+            others += find_strangers(room, self.config.unknown.range, known, rng)
+            watch.lap("unknown")
+        if past and is_unchanged(known, fits, others):
             return without_refuted_doubts(past, seen, self.library)
         if not (self.explainer and fits):
             visible = [Finding("visible", fit.body, fit.probability, id=fit.id) for fit in fits]
-            return scene_on_table(visible + hidden, seen.table_from_camera, names)
-        belief = self.explainer.believe(seen, fits, hidden, rng, watch)
+            return scene_on_table(visible + others, seen.table_from_camera, names)
+        belief = self.explainer.believe(seen, fits, others, rng, watch)
         scene = self.explainer.describe(belief, seen, names)
         watch.lap("probabilities")
-        pinned = list(compress((item.id for item in scene.objects), ~belief.best.free))
-        scene = plan(scene, self.library, seen.noise, pinned)
+        held = [item.id for item in scene.objects if seen.is_held(item.body(self.library))]
+        scene = plan(scene, self.library, seen.noise, held, seen.up)
         watch.lap("picks")
         return scene

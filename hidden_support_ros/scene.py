@@ -10,6 +10,11 @@ import numpy as np
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.poses import transform
+from hidden_support_ros.objects.box import box_model
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+
+Kind = Literal["visible", "hidden", "unknown"]
 
 FORMAT = 1
 _DIGITS = 4  # of a probability
@@ -18,8 +23,8 @@ _DIGITS = 4  # of a probability
 @dataclass(frozen=True, eq=False)
 class SceneObject:
     id: str
-    kind: Literal["visible", "hidden"]
-    class_name: str
+    kind: Kind
+    class_name: str  # "unknown" for that kind
     world_from_object: Floats  # the object's frame is its source mesh's own
     probability: float
     classes: Mapping[str, float] = field(default_factory=dict)  # what a hidden one might be
@@ -27,6 +32,13 @@ class SceneObject:
     disturbs: float | None = None  # the probability that removing it moves another
     would_move: Mapping[str, float] = field(default_factory=dict)  # the same for each, by id
     picks_to_free: tuple[str, ...] | None = None  # ends with this one; None if none is safe
+    size: tuple[float, float, float] | None = None  # of an unknown one's box, centred on its pose
+    fixed: bool = False  # an unknown one that is part of something too large to pick
+
+    def body(self, library: Library) -> Body:
+        """In the world."""
+        model = box_model(self.size) if self.size else library[self.class_name]
+        return Body(model, self.world_from_object)
 
     def moved(self, new_from_world: Floats) -> "SceneObject":
         return replace(self, world_from_object=new_from_world @ self.world_from_object)
@@ -86,6 +98,10 @@ class Scene:
     @property
     def hidden(self) -> tuple[SceneObject, ...]:
         return tuple(item for item in self.objects if item.kind == "hidden")
+
+    @property
+    def unknown(self) -> tuple[SceneObject, ...]:
+        return tuple(item for item in self.objects if item.kind == "unknown")
 
     @property
     def weight(self) -> float:
@@ -172,7 +188,7 @@ def _entry(item: SceneObject) -> dict[str, Any]:
     entry: dict[str, Any] = {
         "id": item.id,
         "kind": item.kind,
-        "class": item.class_name,
+        **({"size": item.size, "fixed": item.fixed} if item.size else {"class": item.class_name}),
         "world_from_object": item.world_from_object.round(7).tolist(),
         "probability": round(item.probability, _DIGITS),
     }
@@ -188,11 +204,11 @@ def _entry(item: SceneObject) -> dict[str, Any]:
 
 
 def _object(entry: dict[str, Any]) -> SceneObject:
-    picks = entry.get("picks_to_free")
+    picks, is_box = entry.get("picks_to_free"), entry["kind"] == "unknown"
     return SceneObject(
         entry["id"],
         entry["kind"],
-        entry["class"],
+        "unknown" if is_box else entry["class"],
         np.array(entry["world_from_object"], dtype=float),
         entry["probability"],
         entry.get("classes", {}),
@@ -200,6 +216,8 @@ def _object(entry: dict[str, Any]) -> SceneObject:
         entry.get("disturbs"),
         entry.get("would_move", {}),
         None if picks is None else tuple(picks),
+        tuple(entry["size"]) if is_box else None,
+        entry.get("fixed", False),
     )
 
 

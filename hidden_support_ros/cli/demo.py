@@ -7,7 +7,6 @@ from hidden_support_ros.cli.answers import save_answer
 from hidden_support_ros.cli.options import add_config_arguments, config_from
 from hidden_support_ros.errors import reading
 from hidden_support_ros.frame_folder import write_frame
-from hidden_support_ros.objects.model import Body
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         write_frame(view.frame, arguments.out / "frame")
     save_answer(arguments.out, scene, view.frame, pipeline.library, picture=True)
     for item in scene.objects:
-        centre = Body(pipeline.library[item.class_name], item.world_from_object).centre.round(3)
+        centre = item.body(pipeline.library).centre.round(3)
         print(f"{item.id:<20} {item.class_name:<20} probability {item.probability:.2f} at {centre}")
     if scene.pick_order:
         print("Pick order:", " ".join(scene.pick_order))

@@ -25,6 +25,17 @@ if TYPE_CHECKING:
     from hidden_support_ros.objects.library import Library
     from hidden_support_ros.pipeline import Pipeline
 
+_KINDS = (
+    "heaps",
+    "hard",
+    "covers",
+    "added",
+    "added_covers",
+    "strangers",
+    "stranger_covers",
+    "bins",
+)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -51,11 +62,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["open", "closed"],
         help="also clear each true heap by the pick order; closed looks again before each pick too",
     )
+    parser.add_argument(
+        "--others", metavar="DIR", help="a library that has the true objects of unknown class"
+    )
     parser.add_argument("--picture", action="store_true", help="draw each answer that is imagined")
     group = add_simulation_arguments(parser, count=100)
-    group.add_argument(
-        "--simulate", choices=["heaps", "hard", "covers"], help="write frames of this kind to DIR"
-    )
+    group.add_argument("--simulate", choices=_KINDS, help="write frames of this kind to DIR")
     group.add_argument(
         "--report",
         action="store_true",
@@ -101,7 +113,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--picks needs a judge")
     config = config_from(arguments)
     pipeline = cache(partial(Pipeline, config))  # stored answers need none
-    library = Library.load(config.library)
+    library = Library.load(config.library).only(config.class_names)
+    others = Library.load(arguments.others) if arguments.others else None
     with reading(arguments.out):
         arguments.out.mkdir(parents=True, exist_ok=True)
     if arguments.report:
@@ -111,7 +124,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     results = Report(_settings(arguments, config))
     with nullcontext() if arguments.judge == "none" else open_judge(arguments.judge) as judge:
-        folders = _folders(arguments, config, library, judge)
+        folders = _folders(arguments, config, library, others, judge)
         answer = _answerer(arguments, pipeline, library, folders)
         for name, folder in tqdm(folders.items(), "evaluate", unit="frame", disable=None):
             try:
@@ -123,7 +136,7 @@ def run(arguments: argparse.Namespace) -> int:
                 continue
             given = arguments.tolerance_mm
             tolerance = given / 1000 if given else tolerance_for(frame)
-            comparison = Comparison(frame, truth, scene, library, tolerance)
+            comparison = Comparison(frame, truth, scene, library, tolerance, others)
             tally = comparison.tally(judge)
             if judge and arguments.picks:
                 clearing = Clearing(comparison, judge)
@@ -145,7 +158,11 @@ def _settings(arguments: argparse.Namespace, config: Config) -> dict[str, object
 
 
 def _folders(
-    arguments: argparse.Namespace, config: Config, library: "Library", judge: "Judge | None"
+    arguments: argparse.Namespace,
+    config: Config,
+    library: "Library",
+    others: "Library | None",
+    judge: "Judge | None",
 ) -> dict[str, Path]:
     from hidden_support_ros.evaluation import truth
     from hidden_support_ros.evaluation.folders import find_frames
@@ -156,7 +173,7 @@ def _folders(
     if judge is None:
         raise InputError("--simulate needs a judge to find out what supports what")
     selection = Selection(
-        arguments.data, arguments.simulate, arguments.split, arguments.noisy, config.seed
+        arguments.data, arguments.simulate, arguments.split, arguments.noisy, config.seed, others
     )
     folders = write_frames(selection, arguments.count, library, judge, arguments.out / "frames")
     if len(folders) < arguments.count:

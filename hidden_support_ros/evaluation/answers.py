@@ -1,11 +1,12 @@
 """Reading the `scene.json` files of an earlier run, to score them again."""
 
 from pathlib import Path
+from typing import get_args
 
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.evaluation.truth import rigid_pose
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.scene import Scene
+from hidden_support_ros.scene import Kind, Scene
 
 FILE_NAME = "scene.json"
 
@@ -22,8 +23,12 @@ def read_answer(folder: Path, library: Library) -> Scene:
             rigid_pose(scene.world_from_table)
         for item in scene.objects:
             rigid_pose(item.world_from_object)
-            if item.class_name not in library:
+            if item.size and not (len(item.size) == 3 and 0 < min(item.size) <= max(item.size) < 9):
+                raise InputError(f"{item.id} must have a size of three lengths in metres")
+            if item.class_name not in library and not item.size:
                 raise InputError(f"the library lacks {item.class_name!r}; pass --library")
-            if item.kind not in ("visible", "hidden") or not 0 <= item.probability <= 1:
-                raise InputError(f"{item.id} must be visible or hidden, with a probability")
+            if item.kind not in get_args(Kind) or not 0 <= item.probability <= 1:
+                raise InputError(
+                    f"{item.id} must be visible, hidden or unknown, with a probability"
+                )
     return scene

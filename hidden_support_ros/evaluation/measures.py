@@ -37,6 +37,7 @@ def _brier_skill(totals: Totals) -> Floats:
 
 MEASURES: dict[str, Measure] = {
     "pose_recall": _ratio("seen_found", "seen"),
+    "add_s_auc": _ratio("accuracy_area", "seen"),
     "ghosts": _ratio("ghosts", "reported_visible"),
     "depth_error_mm": _ratio("depth_error_mm", "ranged_pixels"),
     "mislabelled": _ratio("mislabelled_pixels", "object_pixels"),
@@ -51,6 +52,9 @@ MEASURES: dict[str, Measure] = {
     "brier_skill": _brier_skill,
     "false_alarm": _ratio("false_alarms", "plain_scenes"),
     "exposed": _ratio("exposed", "reported_hidden"),
+    "unknown_covered": _ratio("strangers_covered", "strangers"),
+    "unknown_volume_ratio": _ratio("box_volume", "stranger_volume"),
+    "needless_unknown": _ratio("needless_boxes", "scenes_without_strangers"),
     "disturbs_accuracy": _ratio("disturbs_right", "disturbs_judged"),
     "disturbing_vs_highest_first": _ratio("disturbing_picks", "disturbing_highest_first"),
     "closed_loop_vs_highest_first": _ratio("disturbing_closed_loop", "closed_loop_highest_first"),

@@ -112,9 +112,7 @@ class Clearing:
     def _true_index(self, scene: Scene, item: SceneObject, heap: Heap) -> int:
         """The true object that a reported one stands for, or -1."""
         table_from_world = self._table @ invert(scene.world_from_camera)
-        body = Body(
-            self.comparison.library[item.class_name], table_from_world @ item.world_from_object
-        )
+        body = item.body(self.comparison.library).moved(table_from_world)
         gaps = centre_distances([body.centre], [true.centre for true in heap.values()])
         gaps[~same_class([body], list(heap.values()))] = np.inf
         return list(heap)[gaps.argmin()] if gaps.min() < HIDDEN_DISTANCE else -1

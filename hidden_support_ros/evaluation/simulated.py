@@ -1,15 +1,16 @@
-"""Frame folders with truth, made from the heaps of a stored data set."""
+"""Frame folders with truth, of heaps from a stored data set or simulated on the spot."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from tqdm import tqdm
 
 from hidden_support_ros.errors import InputError
+from hidden_support_ros.evaluation.cells import Cell, cell_heap
 from hidden_support_ros.evaluation.judges import Judge
 from hidden_support_ros.evaluation.truth import Truth, truth_of, write_truth
 from hidden_support_ros.frame import Frame
@@ -17,12 +18,14 @@ from hidden_support_ros.frame_folder import write_frame
 from hidden_support_ros.geometry.poses import about_z, make_pose
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
+from hidden_support_ros.simulation.heaps import Heap
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.views import View, random_view
 from hidden_support_ros.training.shards import Kind, Split, finished_heaps, read_scenes
 
 _MOVED = 0.01  # metres
 _VIEWS_PER_HEAP = 24
+_MAX_CELL_HEAPS = 5000
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,11 @@ class Selection:
     """The same selection gives the same frames; `noisy` changes neither heaps nor views."""
 
     data: Path
-    kind: Literal["heaps", "hard", "covers"] = "heaps"
+    kind: Literal["heaps", "hard", "covers"] | Cell = "heaps"
     split: Split = "test"
     noisy: bool = False
     seed: int = 0
+    others: Library | None = None  # objects that the library lacks, to be strangers
 
 
 def simulate_frames(
@@ -62,20 +66,34 @@ def write_frames(
 
 
 def _frames(selection: Selection, library: Library, judge: Judge) -> Iterator[tuple[Frame, Truth]]:
-    stored: Kind = "covers" if selection.kind == "covers" else "heaps"
-    for scene in finished_heaps(read_scenes(selection.data, stored, selection.split, library)):
-        rng = np.random.default_rng([selection.seed, scene.heap])
-        bodies = scene.bodies
-        if selection.kind == "heaps":
-            view: View | None = random_view(bodies, library, rng)
+    everything = Library([*(selection.others or ()), *library]) if selection.others else library
+    for bodies, rng in _heaps(selection, library):
+        if selection.kind == "hard" or selection.kind.endswith("covers"):
+            view = _hard_view(bodies, everything, judge, rng)
         else:
-            view = _hard_view(bodies, library, judge, rng)
-        # No answer could hold where the truth itself does not.
-        if view is None or not _stands(bodies, judge):
+            view = random_view(bodies, everything.serving(bodies), rng)
+        # No answer could hold where the truth itself does not. The judges know no bins.
+        if view is None or not (selection.kind == "bins" or _stands(bodies, judge)):
             continue
-        hidden = np.flatnonzero(view.hidden).tolist()
+        hidden = [] if selection.kind == "bins" else np.flatnonzero(view.hidden).tolist()
         supporters = [index for index in hidden if _needs(view, [index], judge)]
-        yield _as_sensed(view, selection.noisy, rng), truth_of(view, supporters)
+        frame = _as_sensed(view, selection.noisy, rng)
+        names = {label: name for label, name in frame.label_names.items() if name in library}
+        yield replace(frame, label_names=names), truth_of(view, supporters)
+
+
+def _heaps(selection: Selection, library: Library) -> Iterator[tuple[Heap, np.random.Generator]]:
+    kind = selection.kind
+    if kind == "heaps" or kind == "hard" or kind == "covers":
+        stored: Kind = "covers" if kind == "covers" else "heaps"
+        for scene in finished_heaps(read_scenes(selection.data, stored, selection.split, library)):
+            yield scene.bodies, np.random.default_rng([selection.seed, scene.heap])
+        return
+    for number in range(_MAX_CELL_HEAPS):
+        rng = np.random.default_rng(
+            [selection.seed, get_args(Split).index(selection.split), number]
+        )
+        yield cell_heap(kind, library, selection.others, rng), rng
 
 
 def _hard_view(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from hidden_support_ros.arrays import Bools, Floats, Ints
 from hidden_support_ros.evaluation.judges import Judge
@@ -20,12 +21,15 @@ from hidden_support_ros.geometry.render import NOTHING, plane_depth, render
 from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.scene import Scene
+from hidden_support_ros.perception.boxes import Box
+from hidden_support_ros.scene import Scene, SceneObject
 
 # Metres.
 CLEAN_TOLERANCE, NOISY_TOLERANCE = 0.005, 0.010
 GHOST_DISTANCE = 0.03
 HOLDING_DISTANCE = 0.02
+COVERING = 0.01
+AUC_RANGE = 0.1
 EXPOSED_PIXELS = 200  # at 640x480
 PROBABILITY_BINS = 5
 
@@ -57,19 +61,44 @@ class Comparison:
     scene: Scene
     library: Library
     tolerance: float  # metres of ADD-S under which a pose is right
+    others: Library | None = None  # the shapes of true objects that the library lacks
 
     def tally(self, judge: Judge | None) -> Tally:
         physics = {} if judge is None else self.physics(judge)
-        return self.poses() | self.images() | self.hidden_objects() | physics
+        return self.poses() | self.images() | self.hidden_objects() | self.strangers() | physics
 
     def poses(self) -> Tally:
         limit = max(GHOST_DISTANCE, self.tolerance)
         distances = surface_distances(self._true, self._reported, limit)
         return {
             "seen": self._seen.sum(),
+            "accuracy_area": self._accuracy_area(),
             "seen_found": matched(distances[self._seen], self.tolerance).sum(),
             "reported_visible": (~self._imagined).sum(),
             "ghosts": (~matched(distances.T[~self._imagined], GHOST_DISTANCE)).sum(),
+        }
+
+    def strangers(self) -> Tally:
+        """Empty if the shape of a true object is not to be had."""
+        unknown = [item for item in self.truth.objects if item.class_name not in self.library]
+        boxes = [Box.of(item.body(self.library)) for item in self._in_view.unknown]
+        if not unknown:
+            return {"scenes_without_strangers": 1, "needless_boxes": len(boxes)}
+        if not all(self._has_shape(item) for item in unknown):
+            return {}
+        camera, bodies = self.frame.camera, [self._body(item) for item in unknown]
+        depth, instances = render(camera, [(m.mesh, pose) for m, pose in bodies + self._true])
+        covered = []
+        for index in (index for index, item in enumerate(unknown) if item.seen):
+            rows, columns = np.nonzero(instances == index)
+            points = camera.back_project(rows, columns, depth[rows, columns])
+            inside = np.any([box.contains(points, COVERING) for box in boxes], axis=0)
+            covered.append(inside.mean() >= 0.8)
+        return {
+            "strangers": len(covered),
+            "strangers_covered": sum(covered),
+            "box_volume": sum(float(box.size.prod()) for box in boxes),
+            "stranger_volume": sum(np.ptp(body.model.bounds, axis=0).prod() for body in bodies),
         }
 
     def images(self) -> Tally:
@@ -91,16 +120,15 @@ class Comparison:
     def hidden_objects(self) -> Tally:
         imagined = [self._reported[index] for index in np.flatnonzero(self._imagined)]
         centres = [body.centre for body in imagined]
-        unseen = [self._centre(item) for item in self.truth.objects if not item.seen]
-        supporters = [
-            self._centre(item) for item in self._known if item.hidden and item.supports_visible
-        ]
+        true = self.truth.objects
+        unseen = [self._centre(item) for item in true if not item.seen]
+        supporters = [self._centre(item) for item in true if item.hidden and item.supports_visible]
         real = matched(centre_distances(centres, unseen), HIDDEN_DISTANCE)
         found = matched(centre_distances(supporters, centres), HIDDEN_DISTANCE)
         # A supporter that shows a few labelled pixels is reported as visible, as the format asks.
         glimpsed = [
             body.centre
-            for body, item in zip(self._reported, self.scene.objects, strict=True)
+            for body, item in zip(self._reported, self._classified, strict=True)
             if item.kind == "visible" and self._is_hidden_in_truth(body)
         ]
         located = matched(centre_distances(supporters, centres + glimpsed), HIDDEN_DISTANCE)
@@ -153,12 +181,25 @@ class Comparison:
 
     @cached_property
     def _reported(self) -> list[Body]:
-        objects = self.scene.moved(invert(self.scene.world_from_camera)).objects
-        return [Body(self.library[item.class_name], item.world_from_object) for item in objects]
+        return [item.body(self.library) for item in self._classified]
+
+    @cached_property
+    def _in_view(self) -> Scene:
+        return self.scene.moved(invert(self.scene.world_from_camera))
+
+    @cached_property
+    def _classified(self) -> list[SceneObject]:
+        return [item for item in self._in_view.objects if item.kind != "unknown"]
 
     @cached_property
     def _imagined(self) -> Bools:
-        return np.array([item.kind == "hidden" for item in self.scene.objects], bool)
+        return np.array([item.kind == "hidden" for item in self._classified], bool)
+
+    def _accuracy_area(self) -> float:
+        """Summed over the seen objects: the share of limits up to 10 cm that its ADD-S is under."""
+        distances = surface_distances(self._true, self._reported, AUC_RANGE)[self._seen]
+        shares = 1 - distances.clip(max=AUC_RANGE) / AUC_RANGE
+        return float(shares[linear_sum_assignment(shares, maximize=True)].sum())
 
     def _is_hidden_in_truth(self, body: Body) -> bool:
         """Whether the nearest true object of its class is a hidden one."""
@@ -170,12 +211,17 @@ class Comparison:
         return min(twins, default=(0, False))[1]
 
     def _body(self, item: TrueObject) -> Body:
-        return Body(self.library[item.class_name], item.camera_from_object)
+        source = (
+            self.others if self.others and item.class_name not in self.library else self.library
+        )
+        return Body(source[item.class_name], item.camera_from_object)
+
+    def _has_shape(self, item: TrueObject) -> bool:
+        return item.class_name in self.library or item.class_name in (self.others or ())
 
     def _centre(self, item: TrueObject) -> Floats:
         """With no mesh for a class, the origin of its pose is all that is known of its place."""
-        known = item.class_name in self.library
-        return self._body(item).centre if known else item.camera_from_object[:3, 3]
+        return self._body(item).centre if self._has_shape(item) else item.camera_from_object[:3, 3]
 
     def _image(self, bodies: list[Body], background: Floats | None) -> tuple[Floats, Ints]:
         meshes = [(model.mesh, pose) for model, pose in bodies]

@@ -75,12 +75,14 @@ def truth_of(view: View, supporters: Collection[int]) -> Truth:
         in_view = body.moved(invert(view.table_from_camera))
         fraction = view.visible_pixels[index] / max(_whole_pixels(view.frame.camera, in_view), 1)
         entry = {
-            "class": body.model.name,
+            "class": "wall" if body.model.box else body.model.name,
             "camera_from_object": in_view.pose,
             "visible_fraction": round(min(float(fraction), 1.0), 3),
             "hidden": view.hidden[index],
             "supports_visible": index in supporters,
         }
+        if body.model.box:  # it is there for all to see, whichever of its walls shows
+            entry |= {"visible_fraction": 1.0, "hidden": False}
         objects.append(TrueObject.model_validate(entry))
     return Truth(table_from_camera=view.table_from_camera, objects=tuple(objects))
 

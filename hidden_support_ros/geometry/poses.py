@@ -6,6 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from hidden_support_ros.arrays import Floats
 
+LEVEL = np.array([0.0, 0.0, 1.0])  # which way is up, in the frame of a table that does not slope
+
 
 def make_pose(rotation: ArrayLike | None = None, translation: ArrayLike = 0.0) -> Floats:
     pose = np.eye(4)

@@ -66,7 +66,7 @@ class Belief:
         """In the table's frame, and never in space seen empty."""
         grid, filled = self.density.grid, self.density.total.astype(float)
         for weight, scene in self.scenes:
-            if hidden := [member.body for member in scene.members if not member.fit]:
+            if hidden := [member.body for member in scene.members if member.is_hidden]:
                 inside = voxels_of(hidden, grid).occupancy[0] > 0.5
                 filled = filled + _SEARCH_SHARE * weight * inside * (1 - self.density.total)
         voxels = np.nonzero(filled >= _MIN_OCCUPANCY)
@@ -95,7 +95,7 @@ class Belief:
         """Each option's weight, hidden objects and their centres."""
         options = [self.best, *self.ranked]
         weights = softmax([-max(option.cost, self.best.cost) / _TEMPERATURE for option in options])
-        hidden = [[m.body for m in option.members if not m.fit] for option in options]
+        hidden = [[m.body for m in option.members if m.is_hidden] for option in options]
         centres = [np.reshape([body.centre for body in bodies], (-1, 3)) for bodies in hidden]
         return list(zip(weights.tolist(), hidden, centres, strict=True))
 

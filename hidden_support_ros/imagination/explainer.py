@@ -16,7 +16,6 @@ from hidden_support_ros.imagination.imaginer import Imaginer
 from hidden_support_ros.imagination.moves import Moves
 from hidden_support_ros.imagination.refinement import Refiner
 from hidden_support_ros.imagination.search import Search, mend_visible
-from hidden_support_ros.imagination.strangers import resting_on_strangers
 from hidden_support_ros.imagination.verification import Verifier
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
@@ -53,13 +52,13 @@ class Explainer:
         self,
         seen: Observation,
         fits: Sequence[Fit],
-        remembered: Sequence[Finding],
+        given: Sequence[Finding],
         rng: np.random.Generator,
         watch: Stopwatch,
     ) -> Belief:
-        """`remembered` are hidden objects of an earlier frame that this one does not refute."""
+        """`given` are the unknown boxes, and the earlier hidden objects that are not refuted."""
         refiner = Refiner(seen, self._parts.refinement)
-        scene = mend_visible(self._first_guess(seen, fits, remembered), Moves(seen, refiner, rng))
+        scene = mend_visible(self._first_guess(seen, fits, given), Moves(seen, refiner, rng))
         watch.lap("refinement")
         density = self.density(seen, fits, scene.bodies, rng)
         watch.lap("generator")
@@ -83,8 +82,10 @@ class Explainer:
         if not self._parts.generator:
             return Density.flat(card.grid, self._library)
         shown = [body for fit, body in zip(fits, bodies, strict=False) if not fit.is_glimpse]
-        occupancy = self._imaginer.occupancy(seen, shown, rng)
-        return Density(occupancy, [self._library[name] for name in card.classes], card.grid)
+        shown += [body for body in bodies if body.model.box]
+        return Density(
+            self._imaginer.occupancy(seen, shown, rng), self._imaginer.classes, card.grid
+        )
 
     def describe(self, belief: Belief, seen: Observation, names: Names) -> Scene:
         """In the table's frame."""
@@ -98,8 +99,8 @@ class Explainer:
         for index, member in enumerate(belief.best.members):
             if member.fit:
                 finding = Finding("visible", member.body, member.fit.probability, id=member.fit.id)
-            elif member.memory:
-                finding = member.memory
+            elif member.given:
+                finding = member.given
             else:
                 probability = self._calibration.probability(belief.evidence[index])
                 finding = Finding("hidden", member.body, probability, belief.classes(member.body))
@@ -109,15 +110,17 @@ class Explainer:
         return found
 
     def _first_guess(
-        self, seen: Observation, fits: Sequence[Fit], remembered: Sequence[Finding]
+        self, seen: Observation, fits: Sequence[Fit], given: Sequence[Finding]
     ) -> Hypothesis:
-        members = [Member(fit.body, fit) for fit in fits] + [
-            Member(past.body, None, _REMEMBERED * past.probability, memory=past)
-            for past in remembered
-        ]
-        pinned = resting_on_strangers([member.body for member in members], seen)
-        placed = [replace(m, pinned=slot in pinned, slot=slot) for slot, m in enumerate(members)]
-        return Hypothesis.of(placed, self._library, seen.noise)
+        members = [Member(fit.body, fit, pinned=seen.is_held(fit.body)) for fit in fits]
+        for found in given:
+            is_box = found.kind == "unknown"
+            surprise = 0.0 if is_box else _REMEMBERED * found.probability
+            members.append(
+                Member(found.body, None, surprise, is_box or seen.is_held(found.body), found)
+            )
+        placed = [replace(member, slot=slot) for slot, member in enumerate(members)]
+        return Hypothesis.of(placed, self._library, seen.noise, seen.up)
 
     def _pruned(self, belief: Belief, search: Search) -> Belief:
         """Without the guesses that are too unlikely, or that are neither likely nor needed."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from hidden_support_ros.arrays import Bools, Floats, kernel
 from hidden_support_ros.findings import Finding
+from hidden_support_ros.geometry.poses import LEVEL
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.perception.visible import Fit
@@ -40,16 +41,20 @@ _UNREST, _FRAGILITY = 0.7, 0.8  # the weights of these among the costs
 @dataclass(frozen=True, eq=False)
 class Member:
     body: Body  # in the table's frame
-    fit: Fit | None = None  # what the camera sees of it; None if it is hidden
+    fit: Fit | None = None  # what the camera sees of it, if it is visible
     surprise: float = 0.0  # the cost of this pose, by the depth or by the generator
-    pinned: bool = False  # it rests on something that is not modelled
-    memory: Finding | None = None  # a hidden object of an earlier frame
+    pinned: bool = False  # it is held by something that is not modelled
+    given: Finding | None = None  # an unknown box, or a hidden object of an earlier frame
     slot: int = -1  # shared with the members that could take its place
 
     @property
     def is_guess(self) -> bool:
         """Whether it was imagined for this frame."""
-        return self.fit is None and self.memory is None
+        return self.fit is None and self.given is None
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.fit is None and not self.body.model.box
 
     def at(self, pose: Floats) -> "Member":
         return replace(self, body=Body(self.body.model, pose))
@@ -76,15 +81,19 @@ class Hypothesis:
     ending: Outcome | None = None  # if more than statics has been tried
 
     @classmethod
-    def of(cls, members: Sequence[Member], library: Library, noise: float) -> "Hypothesis":
-        layout = Layout.of([member.body for member in members], library)
+    def of(
+        cls, members: Sequence[Member], library: Library, noise: float, up: Floats = LEVEL
+    ) -> "Hypothesis":
+        bodies = [member.body for member in members]
+        library = library.serving(bodies)
+        layout = Layout.of(bodies, library, up)
         return cls(tuple(members), library, noise, layout, find_contacts(layout, library))
 
     def changing(self, changes: Mapping[int, Member]) -> "Hypothesis":
         """With members replaced, or one added at the index after the last."""
         members = tuple({**dict(enumerate(self.members)), **changes}.values())
         changed, rows = np.zeros(len(members), bool), np.arange(len(members)) % len(self.members)
-        layout = Layout(self.layout.classes[rows], self.layout.poses[rows])
+        layout = self.layout.taking(rows)
         for index, (model, pose) in ((index, new.body) for index, new in changes.items()):
             changed[index], layout.classes[index] = True, self.library.index(model)
             layout.poses[index] = pose
@@ -97,7 +106,7 @@ class Hypothesis:
         contacts = self.contacts[~involving(self.contacts, ~kept)]
         contacts[:, FIRST:] -= contacts[:, FIRST:] > index
         members = self.members[:index] + self.members[index + 1 :]
-        layout = Layout(self.layout.classes[kept], self.layout.poses[kept])
+        layout = self.layout.taking(kept)
         return Hypothesis(members, self.library, self.noise, layout, contacts)
 
     def ending_at(self, poses: Floats) -> "Hypothesis":
@@ -116,12 +125,16 @@ class Hypothesis:
 
     @cached_property
     def hidden(self) -> Bools:
-        return np.array([member.fit is None for member in self.members], bool)
+        return np.array([member.is_hidden for member in self.members], bool)
 
     @cached_property
     def doubtful(self) -> Bools:
         """The members whose pose the camera does not fix."""
-        return np.array([not (m.fit and m.fit.is_certain) for m in self.members], bool)
+        return self.hidden | [bool(m.fit and not m.fit.is_certain) for m in self.members]
+
+    @cached_property
+    def boxes(self) -> Bools:
+        return np.array([bool(member.body.model.box) for member in self.members], bool)
 
     @cached_property
     def free(self) -> Bools:

@@ -21,14 +21,16 @@ from hidden_support_ros.perception.partial_grid import partial_grid
 
 class Imaginer:
     def __init__(self, model: Model, config: Config, library: Library) -> None:
-        self._config, self._library = config.generator, library
+        """`library` is the whole one, whatever classes the settings leave."""
+        self._config, self._library = config.generator, library.only(config.class_names)
         given = self._config.weights
         path = Path(given).expanduser() if given else shipped_weights(model)
         self._generator = Generator.load(path, model, choose_device(config.device))
         self.card = self._generator.card
         if missing := [name for name in self.card.classes if name not in library]:
             raise InputError(f"{path}: trained with {missing[0]!r}, which the library lacks")
-        self._states = states_of_classes(self.card, library)
+        self.classes = [library[name] for name in self.card.classes]
+        self._states = states_of_classes(self.card, self._library)
 
     def occupancy(
         self, seen: Observation, visible: Sequence[Body] | None, rng: np.random.Generator
@@ -38,6 +40,6 @@ class Imaginer:
         states = partial_grid(seen, grid, self._states)
         fits = None
         if visible is not None:
-            fits = fit_channels(voxels_of(visible, grid), visible, self._library)
+            fits = fit_channels(voxels_of(visible, grid), visible, self._library.serving(visible))
         latents = rng.standard_normal((self._config.samples, LATENT_SIZE))
         return self._generator.sample(states, fits, latents, self._config.stability)

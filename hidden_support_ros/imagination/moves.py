@@ -40,14 +40,25 @@ class Moves:
         options = _promising(scene, index, [self._priced(member) for member in proposed])
         return (self.nudge(option, [index]) for option in options[: _NUDGED // 2])
 
-    def additions(self, scene: Hypothesis, slot: int) -> Iterator[Hypothesis]:
+    def chains(self, scene: Hypothesis, slot: int) -> Iterator[Hypothesis]:
+        """With two more: the support that would be best if it floated, and one for that."""
+        index, floating = len(scene.members), self.additions(scene, slot, pinned=True)
+        for option in sorted((option.rolled_out() for option in floating), key=lambda o: o.cost):
+            upper = option.changing({index: replace(option.members[index], pinned=False)})
+            if option.cost < scene.cost and upper.statics.moves[index] > 2 * scene.tremor:
+                return self.additions(upper, slot + 1)
+        return iter(())
+
+    def additions(self, scene: Hypothesis, slot: int, pinned: bool = False) -> Iterator[Hypothesis]:
         """With one more hidden object, which another leans on."""
         assert self.density is not None
         index, proposed = (
             len(scene.members),
             propose_hidden(scene, self.seen, self.density, self.rng),
         )
-        options = _promising(scene, index, [replace(member, slot=slot) for member in proposed])
+        options = _promising(
+            scene, index, [replace(member, slot=slot, pinned=pinned) for member in proposed]
+        )
         return (option for option in self._hide(options, [index]) if _takes_part(option, index))
 
     def steadied(self, scene: Hypothesis) -> Iterator[Hypothesis]:
@@ -83,7 +94,7 @@ class Moves:
 
     def _priced(self, member: Member) -> Member:
         surprise = self.refiner.misfit(member) if member.fit else 0.0
-        if self.density and (not member.fit or member.fit.is_glimpse):
+        if self.density and (member.is_hidden or (member.fit and member.fit.is_glimpse)):
             surprise += float(self.density.surprise(member.body.model, member.body.pose[None])[0])
         return replace(member, surprise=surprise)
 

@@ -23,14 +23,15 @@ _CLOSE = 1.0  # an option that costs this much more than the best is still an al
 _WANING = 3.0  # what a move's promise is divided by with each try
 _MIN_PROMISE = 0.6
 _MAX_GUESSES = 6
-_ADD, _STEADY = -1, -2  # moves that concern no one member, among the slots of those that do
+# Moves that concern no one member, among the slots of those that do.
+_ADD, _CHAIN, _STEADY = -1, -3, -2
 
 _cost = attrgetter("cost")
 
 
 def mend_visible(scene: Hypothesis, moves: Moves) -> Hypothesis:
     """Refine all poses together, once no doubtful object is so misplaced as to push the others."""
-    visible = np.flatnonzero(~scene.hidden).tolist()
+    visible = np.flatnonzero(~scene.hidden & ~scene.boxes).tolist()
     doubtful = [index for index in visible if scene.doubtful[index]]
     scene = moves.nudge(scene, doubtful)
     for index in reversed(doubtful):  # the least seen first
@@ -76,6 +77,8 @@ class Search:
         slots = [member.slot for member in scene.members]
         if slot == _ADD:
             return self._moves.additions(scene, max(slots) + 1)
+        if slot == _CHAIN:
+            return self._moves.chains(scene, max(slots) + 1)
         if slot == _STEADY:
             return self._moves.steadied(scene)
         index = slots.index(slot)
@@ -122,6 +125,7 @@ def _promises(scene: Hypothesis) -> dict[int, float]:
     # A small move is more often an error of pose than a missing support.
     promises = {
         _ADD: worst**2 / 3 * (guesses < _MAX_GUESSES),
+        _CHAIN: worst**2 / 8 * (guesses + 1 < _MAX_GUESSES),
         _STEADY: 1.7 * (worst > _TROUBLE),
     }
     trouble = np.append(scene.unrest + scene.overlaps + scene.fragility, 0)
@@ -137,5 +141,5 @@ def _promises(scene: Hypothesis) -> dict[int, float]:
                 nearby * (nearby > _TROUBLE) * min(unseen + member.surprise / 5, 1)
             )
         else:
-            promises[member.slot] = nearby * (nearby > _TROUBLE or not member.memory)
+            promises[member.slot] = nearby * (nearby > _TROUBLE or not member.given)
     return promises

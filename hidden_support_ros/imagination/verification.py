@@ -7,7 +7,7 @@ import numpy as np
 
 from hidden_support_ros.arrays import Bools
 from hidden_support_ros.imagination.hypothesis import Hypothesis
-from hidden_support_ros.physics.contacts import islands
+from hidden_support_ros.physics.contacts import islands, touching
 from hidden_support_ros.physics.statics import CALM
 from hidden_support_ros.physics.world import World
 
@@ -45,13 +45,20 @@ class Verifier:
     def _run(self, scene: Hypothesis, trial: _Trial, bound: float) -> Hypothesis:
         # The same masses for every scene, so that chance favours none.
         factors = np.random.default_rng(0).lognormal(0, trial.mass_spread, len(scene.members))
-        self._world.reset(friction=trial.friction)
-        for body, is_free, factor in zip(scene.bodies, _in_doubt(scene), factors, strict=True):
-            self._world.add(body, not is_free, factor)
+        # A box is too rough a shape for PyBullet, so what touches one is left to the rollout.
+        leaning, real = touching(scene.contacts, scene.boxes), np.flatnonzero(~scene.boxes)
         last = scene.layout
+        if (leaning & ~scene.boxes).any():
+            ends = scene.rolled_out().outcome.poses
+            last = last._replace(poses=np.where(leaning[:, None, None], ends, last.poses))
+        moving = _in_doubt(scene) & ~leaning
+        self._world.reset(friction=trial.friction, up=scene.layout.up)
+        for index in real:
+            self._world.add(scene.members[index].body, not moving[index], factors[index])
         for _ in range(trial.looks):
             self._world.run(_LOOK)
-            poses = self._world.poses()
+            poses = last.poses.copy()
+            poses[moving] = self._world.poses()[moving[real]]
             speeds = last.sizes(last.motions_to(poses, scene.library), scene.library)
             simulated, last = scene.ending_at(poses), last._replace(poses=poses)
             if speeds.max() < _AT_REST or simulated.cost > bound:

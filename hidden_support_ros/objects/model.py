@@ -37,6 +37,7 @@ class ObjectModel:
     field: Field
     symmetries: Floats  # (n, 4, 4) motions that leave the shape as it is, identity first
     resting_poses: Floats  # (n, 4, 4) on the plane z = 0, centred above the origin
+    box: tuple[float, float, float] | None = None  # its size, if it only bounds something unknown
 
     @cached_property
     def bounds(self) -> Floats:
@@ -67,6 +68,8 @@ class ObjectModel:
     @property
     def color(self) -> tuple[float, float, float]:
         """A steady colour for pictures, from green to violet: warm ones mark hidden objects."""
+        if self.box:
+            return (0.55, 0.55, 0.58)
         code = zlib.crc32(self.name.encode())
         hue, saturation = 0.2 + 0.6 * (code % 97) / 97, 0.3 + 0.15 * (code // 97 % 3)
         return colorsys.hsv_to_rgb(hue, saturation, 0.9)

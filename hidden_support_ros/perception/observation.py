@@ -1,6 +1,6 @@
 """A frame as the pipeline uses it: classes resolved, the table found, the noise measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,14 +8,16 @@ import numpy as np
 from hidden_support_ros.arrays import Bools, Floats, Ints, kernel
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.camera import Camera, reading_at
-from hidden_support_ros.geometry.poses import invert, transform
+from hidden_support_ros.geometry.poses import LEVEL, invert, transform
 from hidden_support_ros.geometry.render import HIDDEN_SHARE, render
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.perception.table import find_table
+from hidden_support_ros.perception.robot import Robot, find_robot
+from hidden_support_ros.perception.table import Table, find_table
 
 NO_CLASS = -1
 _SAMPLED_PIXELS = 20_000
+_NO_SLOPE = np.radians(3)  # less is likelier an error of the camera's pose than a slope
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,8 @@ class Observation:
     classes: Ints  # int16 per pixel: an index into the library, or NO_CLASS
     table_from_camera: Floats  # the origin is under the heap, z is up and x is the camera's right
     noise: float  # metres: the deviation of a depth reading
+    up: Floats = field(default_factory=LEVEL.copy)  # against gravity, in the table's frame
+    robot: Robot | None = None
 
     @property
     def tolerance(self) -> float:
@@ -38,12 +42,19 @@ class Observation:
         A pixel with no reading shows nothing about space. But if it has no class either, no such
         object is in front of the background there, so it takes the background's depth beside it.
         """
-        return _fill_background(self.depth, self.classes)
+        filled = _fill_background(self.depth, self.classes)
+        if self.robot:
+            filled[self.robot.pixels] = 0
+        return filled
 
     def shows_empty(self, points: Floats) -> Bools:
         """Which points, in the table's frame, the camera saw past."""
         points = transform(invert(self.table_from_camera), points)
         return _seen_past(self.camera, self.empty_until, points, self.tolerance)
+
+    def is_held(self, body: Body) -> bool:
+        """Whether the robot has an object of the table's frame in its grip."""
+        return bool(self.robot and self.robot.holds(body.moved(invert(self.table_from_camera))))
 
     def would_show(self, body: Body, share: float = HIDDEN_SHARE) -> bool:
         """Whether an object in the table's frame would be in front of this share of the image."""
@@ -54,22 +65,32 @@ class Observation:
         return bool(shown >= share * self.depth.size)
 
 
-def observe(frame: Frame, library: Library, rng: np.random.Generator) -> Observation | None:
-    """None if no pixel has both a depth and a class that the library knows."""
+def observe(
+    frame: Frame, library: Library, rng: np.random.Generator, known: Table | None = None
+) -> Observation | None:
+    """With no pixel that has both a depth and a class of the library, the table must be `known`."""
     classes = classes_of(frame, library)
-    rows, columns = np.nonzero((classes != NO_CLASS) & (frame.depth > 0))
-    if len(rows) == 0:
+    if robot := find_robot(frame, classes != NO_CLASS):
+        frame = replace(frame, depth=np.where(robot.pixels, np.float32(0), frame.depth))
+    labelled = np.flatnonzero((classes != NO_CLASS) & (frame.depth > 0))
+    up = None if frame.world_from_camera is None else frame.world_from_camera[2, :3]
+    table = _table(frame, classes, labelled, up, rng) if len(labelled) else known
+    if table is None:
         return None
-    stride = len(rows) // 2000 + 1
-    heap = _points(frame, rows[::stride], columns[::stride])
+    slope = LEVEL if up is None else table.table_from_camera[:3, :3] @ up
+    up = LEVEL if slope[2] > np.cos(_NO_SLOPE) else slope
+    return Observation(frame.camera, frame.depth, classes, *table, up, robot)
+
+
+def _table(
+    frame: Frame, classes: Ints, labelled: Ints, up: Floats | None, rng: np.random.Generator
+) -> Table:
+    heap = _points(frame, *np.divmod(labelled[:: len(labelled) // 2000 + 1], frame.camera.width))
     stride = max(1, round(np.sqrt(frame.depth.size / _SAMPLED_PIXELS)))
     rows, columns = np.nonzero(
         (classes[::stride, ::stride] == NO_CLASS) & (frame.depth[::stride, ::stride] > 0)
     )
-    background = _points(frame, rows * stride, columns * stride)
-    up = None if frame.world_from_camera is None else frame.world_from_camera[2, :3]
-    table = find_table(background, heap, up, rng)
-    return Observation(frame.camera, frame.depth, classes, table.table_from_camera, table.roughness)
+    return find_table(_points(frame, rows * stride, columns * stride), heap, up, rng)
 
 
 def classes_of(frame: Frame, library: Library) -> Ints:

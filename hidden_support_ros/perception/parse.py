@@ -43,6 +43,7 @@ def parse_voxels(
     parsed = [
         instance
         for index, name in enumerate(card.classes)
+        if name in library
         for instance in _instances(library[name], filled[index], card.grid, around, rng)
     ]
     camera_from_table = invert(seen.table_from_camera)

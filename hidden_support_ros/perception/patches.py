@@ -36,7 +36,7 @@ class Unexplained:
         pixels = self.of_class[class_index]
         step = _STEP + self._seen.tolerance
         rows, columns = self._rows[pixels], self._columns[pixels]
-        patches = _connect(rows, columns, self._seen.depth, step, self._scratch)
+        patches = connect(rows, columns, self._seen.depth, step, self._scratch)
         return pixels[patches == np.bincount(patches, minlength=1).argmax()]
 
     def near(self, class_index: int, patch: Ints, distance: float) -> Ints:
@@ -88,7 +88,7 @@ class Unexplained:
 
 
 @kernel
-def _connect(rows: Ints, columns: Ints, depth: Floats, step: float, scratch: Ints) -> Ints:
+def connect(rows: Ints, columns: Ints, depth: Floats, step: float, scratch: Ints) -> Ints:
     """The patch number of each pixel. `scratch` is all -1 before and after."""
     for index in range(len(rows)):
         scratch[rows[index], columns[index]] = index

@@ -37,9 +37,9 @@ def find_table(
     background = background[rng.integers(len(background), size=5 * _VOTERS)]
     closeness = 1 / (1 + (cdist(background, outline).min(axis=1) / _NEARBY) ** 4)
     voters = background[rng.choice(len(background), _VOTERS, p=closeness / closeness.sum())]
-    planes = _random_planes(voters, rng)
-    votes = (np.abs(_heights(voters, planes)) < _THICKNESS).sum(axis=0)
-    votes = votes * (_heights(outline, planes) > -_SUNKEN).mean(axis=0) ** 8
+    planes = random_planes(voters, rng)
+    votes = (np.abs(heights(voters, planes)) < _THICKNESS).sum(axis=0)
+    votes = votes * (heights(outline, planes) > -_SUNKEN).mean(axis=0) ** 8
     if up is None:
         # Cameras are seldom upside down, and a wall faces one squarely far more often than a table.
         votes *= np.where(planes[:, 1] < 0.1, 1.0, 0.6)
@@ -52,7 +52,7 @@ def find_table(
     return Table(_frame_under(heap, plane), roughness)
 
 
-def _heights(points: Floats, planes: Floats) -> Floats:
+def heights(points: Floats, planes: Floats) -> Floats:
     return points @ planes[..., :3].T + planes[..., 3]
 
 
@@ -62,7 +62,7 @@ def _facing_camera(normals: Floats, points: Floats) -> Floats:
     return np.concatenate([normals, offsets], axis=-1) * np.copysign(1, offsets)
 
 
-def _random_planes(points: Floats, rng: np.random.Generator) -> Floats:
+def random_planes(points: Floats, rng: np.random.Generator) -> Floats:
     a, b, c = points[rng.integers(len(points), size=(3, _TRIALS))]
     normals = np.cross(b - a, c - a)
     lengths = np.linalg.norm(normals, axis=1)
@@ -74,7 +74,7 @@ def _refined(plane: Floats, points: Floats, weights: Floats) -> tuple[Floats, fl
     """Least squares over the points on the plane, and their deviation from it."""
     thickness = _THICKNESS
     for _ in range(4):
-        on = np.abs(_heights(points, plane)) <= thickness
+        on = np.abs(heights(points, plane)) <= thickness
         centre = np.average(points[on], axis=0, weights=weights[on])
         offsets = points[on] - centre
         normal = np.linalg.eigh((offsets.T * weights[on]) @ offsets)[1][:, 0]

@@ -33,6 +33,8 @@ _SPECK = 2e-5  # m^2: evidence that makes a fit as likely right as wrong
 _MAX_FAILURES = 40  # patches that fit nothing, which bounds the time that a broken mask takes
 _MAX_SPECKS = 2000
 _MOSTLY = 0.6
+_TELLING = 1e-3  # m^2: a patch whose shape can refute its label
+_MAX_RIVALS = 12  # classes tried for such a patch
 _FOLLOWED = 0.5  # the most conflict of an object that has stayed, against the area it explains
 
 
@@ -66,6 +68,15 @@ class _Fit:
     def is_certain(self) -> bool:
         """Enough of the object shows to fix its pose, and nothing speaks against that pose."""
         return self.explained > 0.1 * self.body.model.area and self.conflict < 0.02 * self.explained
+
+    @property
+    def merit(self) -> float:
+        return self.explained - 2 * self.conflict
+
+    def accounts_for(self, patch: Ints, share: float, conflict: float) -> bool:
+        """Whether it has this share of the patch, and no more conflict for its area than this."""
+        is_clear = self.conflict <= conflict * self.explained
+        return bool(is_clear and np.isin(patch[:200], self.pixels).mean() >= share)
 
     @property
     def probability(self) -> float:
@@ -108,7 +119,7 @@ class _Fitter:
     def follow(self, known: Sequence[Finding]) -> list[_Fit]:
         """The objects that are about where they were. A guess that comes into view is a new one."""
         fits, camera_from_table = [], invert(self.seen.table_from_camera)
-        for old in known:
+        for old in (old for old in known if old.kind != "unknown"):
             model, pose = before = old.body.moved(camera_from_table)
             index = self.library.index(model)
             if old.classes or not len(pixels := self.open.on(index, before, 2 * self._reach)):
@@ -117,7 +128,7 @@ class _Fitter:
             fit = self._polish(model, pose[None], pixels, self.alone, [stage])
             if fit.conflict < _FOLLOWED * fit.explained and len(fit.pixels) > _MOSTLY * len(pixels):
                 fits.append(replace(fit, id=old.id))
-                self._claim(fit)
+                self._claim(fit, index)
         return fits
 
     def explain_patches(self, followed: Sequence[_Fit]) -> list[_Fit]:
@@ -135,10 +146,10 @@ class _Fitter:
                 self.open.remove(index, patch)
             elif turned := self._turn_to_take_in(patch, model, fits):
                 fits[fits.index(turned[0])] = turned[1]
-                self._claim(turned[1])
-            elif (fit := self._fit(model, patch, fits)).is_plausible:
+                self._claim(turned[1], index)
+            elif fit := self._explain(model, patch, fits):
                 fits.append(fit)
-                self._claim(fit)
+                self._claim(fit, index)
             else:
                 failures += 1
                 self.open.remove(index, patch)
@@ -193,6 +204,28 @@ class _Fitter:
                     return fit, replace(turned, id=fit.id)
         return None
 
+    def _explain(self, labelled: ObjectModel, patch: Ints, others: Sequence[_Fit]) -> _Fit | None:
+        """A large patch that its own class does not fit has a wrong label, or is of no class."""
+        fit = self._fit(labelled, patch, others)
+        if self.open.area(patch) > _TELLING and not fit.accounts_for(patch, 0.9, 0.25):
+            if (rival := self._of_another_class(fit, patch, others)) is not None:
+                return rival
+            # Twins that touch make one patch, of which each explains a part with no conflict.
+            if not (fit.accounts_for(patch, 0.7, 0.5) or fit.accounts_for(patch, 0.25, 0.04)):
+                return None
+        return fit if fit.is_plausible else None
+
+    def _of_another_class(self, fit: _Fit, patch: Ints, others: Sequence[_Fit]) -> _Fit | None:
+        area, span = self.open.area(patch), np.ptp(self.open.points[patch[:200]], axis=0).max()
+        # One must be large enough for the patch, and show enough of itself to be told by it.
+        models = [m for m in self.library if 2.2 * m.radius > span and 0.08 < area / m.area < 0.6]
+        models.sort(key=lambda model: abs(np.log(area / model.area / 0.22)))
+        around = self._among([other for other in others if other.is_certain])
+        tried = (self._search(model, patch, patch, around, 1) for model in models[:_MAX_RIVALS])
+        sound = (rival for rival in tried if rival.accounts_for(patch, 0.9, 0.08))
+        best = max(sound, key=lambda rival: rival.merit, default=None)
+        return best if best and best.merit > 1.1 * fit.merit else None
+
     def _fit(self, model: ObjectModel, patch: Ints, others: Sequence[_Fit]) -> _Fit:
         nearby = self.open.near(self.library.index(model), patch, 2 * model.radius)
         # A doubtful neighbour may be misplaced, and must not keep a real object out.
@@ -245,9 +278,8 @@ class _Fitter:
         pixels = nearby[self.open.on_surface(nearby, body, self._reach)]
         return _Fit(body, float(best.explained[0]), float(best.conflict[0]), pixels)
 
-    def _claim(self, fit: _Fit) -> None:
-        fringe = min(2 * self.seen.tolerance, _MAX_FRINGE)
-        self.open.remove(self.library.index(fit.body.model), fit.pixels, fringe)
+    def _claim(self, fit: _Fit, label: int) -> None:
+        self.open.remove(label, fit.pixels, min(2 * self.seen.tolerance, _MAX_FRINGE))
 
     def _among(self, fits: Sequence[_Fit]) -> Surroundings:
         return Surroundings.of(self.seen, self.library, [fit.body for fit in fits])

@@ -30,6 +30,7 @@ REACH = 0.012  # metres: surfaces farther apart are not in contact
 _STRIDE = 0.009  # metres: far enough for the field to give a true distance, even from an edge
 _FACING = 0.92  # the share of a stride that must lead away from the object
 _DEEP = -0.004  # metres: a gap that no thin shell's far side can explain
+_LEEWAY = 0.008  # metres: what a box stands for may reach this far out of it
 _DESCENT = (0.008, 0.004, 0.002)  # metres
 # A pair keeps the point that wins each of these trades of gap for spread; the first is the deepest.
 _TRADES = 0.15 * np.array(
@@ -40,7 +41,7 @@ _TRADES = 0.15 * np.array(
 def find_contacts(layout: Layout, library: Library, among: Bools | None = None) -> Contacts:
     """All contacts, or only those that one of the objects marked in `among` takes part in."""
     among = np.ones(len(layout.classes), bool) if among is None else among
-    return _find(*layout, among, library.shapes, library.fields)
+    return _find(layout.classes, layout.poses, among, library.shapes, library.fields)
 
 
 def renew_contacts(
@@ -54,6 +55,11 @@ def renew_contacts(
 def involving(contacts: Contacts, objects: Bools) -> Bools:
     """Which contacts touch a marked object."""
     return np.asarray(np.append(objects, False)[pairs(contacts)].any(axis=1))
+
+
+def touching(contacts: Contacts, objects: Bools) -> Bools:
+    """The objects that take part in a contact with a marked one."""
+    return np.isin(np.arange(len(objects)), pairs(contacts[involving(contacts, objects)]))
 
 
 def pairs(contacts: Contacts) -> Ints:
@@ -75,12 +81,13 @@ def _find(
     close = np.empty((2 * shapes.outlines.shape[1] + 2, GAP + 1))
     for a in range(len(classes)):
         own, sphere = shapes.outlines[classes[a]], shapes.spheres[classes[a]]
+        half = shapes.halves[classes[a]]
         x, y, z = apply(poses[a], sphere[0], sphere[1], sphere[2])
         for b in range(GROUND, a):
             if not (among[a] or (b != GROUND and among[b])):
                 continue
             if b == GROUND:
-                near = _near_table(own, poses[a], close)
+                near = _near_table(own, poses[a], half[0] > 0, close)
             else:
                 other = shapes.spheres[classes[b]]
                 ox, oy, oz = apply(poses[b], other[0], other[1], other[2])
@@ -88,9 +95,13 @@ def _find(
                 if apart > sphere[3] + other[3] + REACH:
                     continue
                 field, other_field = fields[classes[a]], fields[classes[b]]
-                theirs = shapes.outlines[classes[b]]
-                near = _near(own, field, poses[a], other_field, poses[b], 1.0, close, 0)
-                near = _near(theirs, other_field, poses[b], field, poses[a], -1.0, close, near)
+                theirs, other_half = shapes.outlines[classes[b]], shapes.halves[classes[b]]
+                if half[0] or other_half[0]:
+                    near = _near_box(own, poses[a], other_half, poses[b], 1.0, close, 0)
+                    near = _near_box(theirs, poses[b], half, poses[a], -1.0, close, near)
+                else:
+                    near = _near(own, field, poses[a], other_field, poses[b], 1.0, close, 0)
+                    near = _near(theirs, other_field, poses[b], field, poses[a], -1.0, close, near)
             if count + len(_TRADES) > len(found):
                 found = np.concatenate((found, found))
             count = _keep_spread(close, near, a, b, found, count)
@@ -98,12 +109,50 @@ def _find(
 
 
 @inline_kernel
-def _near_table(outline: Floats, pose: Floats, close: Floats) -> int:
+def _near_table(outline: Floats, pose: Floats, is_box: bool, close: Floats) -> int:
     count = 0
     for index in range(len(outline)):
         x, y, z = apply(pose, outline[index, 0], outline[index, 1], outline[index, 2])
         if z < REACH:
-            _write(close, count, (x, y, z), (0.0, 0.0, 1.0), z, 1.0)
+            _write(close, count, (x, y, z), (0.0, 0.0, 1.0), 0.0 if is_box else z, 1.0)
+            count += 1
+    return count
+
+
+@inline_kernel
+def _near_box(
+    outline: Floats,
+    pose: Floats,
+    half: Floats,
+    box_pose: Floats,
+    sign: float,
+    close: Floats,
+    count: int,
+) -> int:
+    """The shape in a box is unknown, so it is given the benefit of the doubt.
+
+    Nothing overlaps it. It may touch any point in or next to the box, with the nearest face's
+    normal or, unless that would press down, with the point's own.
+    """
+    for index in range(len(outline) if half[0] else 0):
+        x, y, z = apply(pose, outline[index, 0], outline[index, 1], outline[index, 2])
+        u, v, w = apply_inverse(box_pose, x, y, z)
+        a, b, c = abs(u) - half[0], abs(v) - half[1], abs(w) - half[2]
+        outside = max(a, b, c)
+        if outside > _LEEWAY + REACH:
+            continue
+        u, v, w = (
+            np.sign(u) * (a == outside),
+            np.sign(v) * (b == outside),
+            np.sign(w) * (c == outside),
+        )
+        face = rotate(box_pose, u, v, w)
+        own = rotate(pose, -outline[index, 3], -outline[index, 4], -outline[index, 5])
+        faces = outside > -2 * _LEEWAY and dot(face, own) > 0.3
+        bears = own[2] > -0.3 and (faces or outside < 0)
+        if faces or bears:
+            normal = face if faces and (index % 2 or not bears) else own
+            _write(close, count, (x, y, z), normal, max(outside - _LEEWAY, 0.0), sign)
             count += 1
     return count
 

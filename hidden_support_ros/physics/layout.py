@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hidden_support_ros.arrays import Floats, Ints, kernel
+from hidden_support_ros.arrays import Bools, Floats, Ints, kernel
 from hidden_support_ros.geometry.icp import move
+from hidden_support_ros.geometry.poses import LEVEL
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 
@@ -19,11 +20,15 @@ class Layout(NamedTuple):
 
     classes: Ints
     poses: Floats
+    up: Floats = LEVEL  # against gravity: the table may slope
 
     @classmethod
-    def of(cls, bodies: Sequence[Body], library: Library) -> "Layout":
+    def of(cls, bodies: Sequence[Body], library: Library, up: Floats = LEVEL) -> "Layout":
         classes = np.array([library.index(body.model) for body in bodies], np.int64)
-        return cls(classes, np.array([body.pose for body in bodies], float).reshape(-1, 4, 4))
+        return cls(classes, np.array([body.pose for body in bodies], float).reshape(-1, 4, 4), up)
+
+    def taking(self, rows: Ints | Bools) -> "Layout":
+        return Layout(self.classes[rows], self.poses[rows], self.up)
 
     def centres(self, library: Library) -> Floats:
         own = library.shapes.spheres[self.classes, :3]

@@ -97,10 +97,12 @@ def falls(layout: Layout, library: Library, distance: Floats | float, weights: F
 
 @kernel
 def _falls(
-    classes: Ints, poses: Floats, spheres: Floats, distances: Floats, weights: Floats
+    classes: Ints, poses: Floats, up: Floats, spheres: Floats, distances: Floats, weights: Floats
 ) -> Floats:
     goals = np.zeros((len(classes), 6, 7))
     for index in range(len(classes)):
-        up = rotate_back(poses[index], 0.0, 0.0, 1.0)
-        add_fall(goals[index], spheres[classes[index]], up, distances[index], weights[index], LEVER)
+        own = rotate_back(poses[index], up[0], up[1], up[2])
+        add_fall(
+            goals[index], spheres[classes[index]], own, distances[index], weights[index], LEVER
+        )
     return goals

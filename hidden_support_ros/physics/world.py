@@ -10,6 +10,7 @@ import numpy as np
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.geometry.poses import (
+    LEVEL,
     invert,
     make_pose,
     quaternion_of,
@@ -49,8 +50,11 @@ class _Shape(NamedTuple):
 class World:
     """Shapes are kept, so reuse one world for many scenes."""
 
-    def __init__(self, friction: float = 0.8, time_step: float = TIME_STEP) -> None:
-        self._friction, self._time_step = friction, time_step
+    def __init__(
+        self, friction: float = 0.8, time_step: float = TIME_STEP, fixtures: Sequence[Body] = ()
+    ) -> None:
+        """`fixtures` are part of the table: they never move, and are not among the bodies."""
+        self._friction, self._time_step, self.fixtures = friction, time_step, list(fixtures)
         self._connect()
         self.reset()
 
@@ -60,7 +64,6 @@ class World:
         self._close = weakref.finalize(self, pybullet.disconnect, **self._client)
         self._shapes: dict[ObjectModel, _Shape] = {}
         self._models: dict[int, ObjectModel] = {}
-        pybullet.setGravity(0, 0, -GRAVITY * _UNITS_PER_METRE, **self._client)
         pybullet.setPhysicsEngineParameter(
             fixedTimeStep=self._time_step,
             numSolverIterations=30,
@@ -74,6 +77,9 @@ class World:
         )
         plane = pybullet.createCollisionShape(pybullet.GEOM_PLANE, **self._client)
         self._table = pybullet.createMultiBody(0, plane, useMaximalCoordinates=1, **self._client)
+        for body in self.fixtures:
+            self.add(body, fixed=True)
+        self._models.clear()
 
     def __enter__(self) -> "World":
         return self
@@ -95,13 +101,18 @@ class World:
         return poses
 
     def reset(
-        self, bodies: Sequence[Body] = (), fixed: bool = False, friction: float | None = None
+        self,
+        bodies: Sequence[Body] = (),
+        fixed: bool = False,
+        friction: float | None = None,
+        up: Floats = LEVEL,
     ) -> None:
         """Start again with these objects. A new `friction` stays until the next one."""
         self._friction = friction or self._friction
         if self._added > _MAX_ADDED:
             self._close()
             self._connect()
+        pybullet.setGravity(*(-GRAVITY * _UNITS_PER_METRE * up).tolist(), **self._client)
         # Bullet multiplies the friction of the two sides of a contact.
         pybullet.changeDynamics(
             self._table, -1, lateralFriction=self._friction**0.5, **self._client
@@ -174,10 +185,10 @@ class World:
 
     def contacts(self) -> list[Contact]:
         """The contacts that carried force in the last step."""
-        index_of = {handle: index for index, handle in enumerate(self._models)} | {self._table: -1}
+        index_of = {handle: index for index, handle in enumerate(self._models)}
         contacts = []
         for point in pybullet.getContactPoints(**self._client):
-            first, second = index_of[point[1]], index_of[point[2]]
+            first, second = index_of.get(point[1], -1), index_of.get(point[2], -1)
             force = np.array([point[9], point[10], point[12]]) @ [point[7], point[11], point[13]]
             if first < 0:
                 first, second, force = second, first, -force

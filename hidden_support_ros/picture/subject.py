@@ -22,7 +22,7 @@ _MARGIN = 0.1  # of the picture, on each side
 class Subject(NamedTuple):
     """Objects in one frame of reference."""
 
-    visible: list[Body]
+    visible: list[Body]  # the unknown boxes too
     hidden: list[Body]
     captions: list[str]  # one per hidden object
     rivals: list[Body]  # what alternatives have instead
@@ -35,10 +35,10 @@ class Subject(NamedTuple):
         grid = local.hidden_occupancy
 
         def bodies(objects: Iterable[SceneObject]) -> list[Body]:
-            return [Body(library[item.class_name], item.world_from_object) for item in objects]
+            return [item.body(library) for item in objects]
 
         return cls(
-            bodies(local.visible),
+            bodies(local.visible + local.unknown),
             bodies(local.hidden),
             [_caption(item) for item in local.hidden],
             bodies(item for other in local.alternatives for item in other.unlike(local)),

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.geometry.poses import LEVEL
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.objects.model import Body
 from hidden_support_ros.planning.removals import Removals
 from hidden_support_ros.scene import Alternative, Scene, Support
 
@@ -16,12 +17,14 @@ _LISTED = 0.1  # the least probability of a support, or of a move, that is repor
 _SCENES = 2  # the likeliest, which are all that is planned for
 
 
-def plan(scene: Scene, library: Library, noise: float, pinned: Collection[str] = ()) -> Scene:
+def plan(
+    scene: Scene, library: Library, noise: float, held: Collection[str] = (), up: Floats = LEVEL
+) -> Scene:
     """Add `disturbs`, `would_move`, `picks_to_free`, `supports` and `pick_order`.
 
-    The scene's world is the table's frame. `pinned` objects rest on what is not in the scene.
+    The scene's world is the table's frame. The `held` objects are in the robot's grip.
     """
-    planner = _Planner(scene, library, noise, pinned)
+    planner = _Planner(scene, library, noise, held, up)
     order = planner.pick_order()
     objects = tuple(
         replace(
@@ -32,7 +35,7 @@ def plan(scene: Scene, library: Library, noise: float, pinned: Collection[str] =
                 for name, chance in planner.effect((), item.id).items()
                 if chance >= _LISTED and name in planner.heights
             },
-            picks_to_free=planner.picks_to_free(item.id, order),
+            picks_to_free=None if item.fixed else planner.picks_to_free(item.id, order),
         )
         for item in scene.objects
     )
@@ -41,16 +44,15 @@ def plan(scene: Scene, library: Library, noise: float, pinned: Collection[str] =
 
 class _Planner:
     def __init__(
-        self, scene: Scene, library: Library, noise: float, pinned: Collection[str]
+        self, scene: Scene, library: Library, noise: float, held: Collection[str], up: Floats
     ) -> None:
         scenes = [Alternative(scene.weight, scene.objects), *scene.alternatives][:_SCENES]
         total = sum(weight for weight, _ in scenes)
-        self._scenes = [(w / total, Removals(items, library, noise, pinned)) for w, items in scenes]
+        self._scenes = [
+            (w / total, Removals(items, library, noise, held, up)) for w, items in scenes
+        ]
         self._scene = scene
-        self.heights = {
-            item.id: float(Body(library[item.class_name], item.world_from_object).centre[2])
-            for item in scene.objects
-        }
+        self.heights = {item.id: float(item.body(library).centre @ up) for item in scene.objects}
 
     def risk(self, taken: Collection[str], pick: str) -> float:
         """The probability that the pick moves anything."""
@@ -64,8 +66,11 @@ class _Planner:
         return dict(chances)
 
     def pick_order(self) -> tuple[str, ...]:
-        """Of the visible objects, always the highest that is harmless, or else the least risky."""
-        left = sorted((item.id for item in self._scene.visible), key=lambda id: -self.heights[id])
+        """Of the objects in view, always the highest that is harmless, or else the least risky."""
+        loose = (
+            item.id for item in self._scene.objects if item.kind != "hidden" and not item.fixed
+        )
+        left = sorted(loose, key=lambda id: -self.heights[id])
         order: list[str] = []
         while left:
             pick = next((name for name in left if self.risk(order, name) < _HARMLESS), None)

@@ -7,7 +7,6 @@ import numpy as np
 
 from hidden_support_ros.arrays import Bools, Floats
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.objects.model import Body
 from hidden_support_ros.physics.contacts import (
     GROUND,
     NORMAL,
@@ -24,6 +23,7 @@ from hidden_support_ros.scene import SceneObject
 # Metres.
 MOVED = 0.01  # the least that counts as a disturbance
 _CLEAR = (CALM, 0.02)  # statics is believed outside this range of moves
+_SHAKEN = 1.3  # times `MOVED`, for a box that is held in place and loses something beneath it
 _STEEPNESS = 3  # of the probability, against the logarithm of a move
 
 
@@ -35,15 +35,21 @@ class Removals:
         objects: Sequence[SceneObject],
         library: Library,
         noise: float,
-        pinned: Collection[str],
+        held: Collection[str],
+        up: Floats,
     ) -> None:
-        """`objects` are in the table's frame. The `pinned` ones rest on what is not modelled."""
+        """`objects` are in the table's frame. The `held` ones need no support."""
         self._ids = [item.id for item in objects]
-        self._library, self._noise = library, noise
-        bodies = [Body(library[item.class_name], item.world_from_object) for item in objects]
-        self._layout = Layout.of(bodies, library)
-        self._contacts = find_contacts(self._layout, library)
-        self._free = np.array([name not in pinned for name in self._ids], bool)
+        bodies = [item.body(library) for item in objects]
+        self._library, self._noise = library.serving(bodies), noise
+        self._layout = Layout.of(bodies, self._library, up)
+        self._contacts = find_contacts(self._layout, self._library)
+        self._free = np.array([not (item.fixed or item.id in held) for item in objects], bool)
+        # A box that would not stay has the wrong shape or weight, so it is held where it is.
+        self._perched = self._free & [item.kind == "unknown" for item in objects]
+        if self._perched.any():
+            self._perched &= self._solve(frozenset(range(len(bodies)))).moves > MOVED / 2
+            self._free &= ~self._perched
         self._islands = islands(self._contacts, len(bodies))
         # Objects that do not touch through others cannot matter to each other, so answers repeat.
         self._statics, self._ends = cache(self._solve), cache(self._roll_out)
@@ -76,9 +82,18 @@ class Removals:
         moves = self._layout.sizes(change, self._library)[list(rest)]
         if _CLEAR[0] < moves.max() < _CLEAR[1]:
             moves = np.linalg.norm(self._ends(rest) - self._ends(present), axis=1)[list(rest)]
+        if self._perched.any():
+            moves += _SHAKEN * MOVED * (self._perched & self._resting_on(pick))[list(rest)]
         odds = (moves / MOVED) ** _STEEPNESS
         chances = (odds / (1 + odds)).tolist()
         return {self._ids[i]: p for i, p in zip(rest, chances, strict=True) if p > 0.02}
+
+    def _resting_on(self, index: int) -> Bools:
+        (first, second), rise = pairs(self._contacts).T, self._contacts[:, NORMAL + 2]
+        upper = np.append(
+            first[(second == index) & (rise > 0.3)], second[(first == index) & (rise < -0.3)]
+        )
+        return np.isin(np.arange(len(self._ids)), upper)
 
     def _among(self, present: frozenset[int]) -> tuple[Floats, Bools]:
         gone = np.ones(len(self._ids), bool)

@@ -19,7 +19,9 @@ class Answer:
 
     @property
     def summary(self) -> str:
-        return f"{len(self.scene.visible)} visible and {len(self.scene.hidden)} hidden objects"
+        scene = self.scene
+        boxes = f", and {len(scene.unknown)} unknown" if scene.unknown else ""
+        return f"{len(scene.visible)} visible and {len(scene.hidden)} hidden objects{boxes}"
 
 
 def answer_for(

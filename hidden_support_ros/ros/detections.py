@@ -23,7 +23,7 @@ def detections_message(
 ) -> Detection3DArray:
     detections = []
     for item in objects:
-        low, high = library[item.class_name].bounds
+        low, high = item.body(library).model.bounds
         world_from_box = item.world_from_object @ make_pose(translation=(low + high) / 2)
         box = BoundingBox3D(center=pose_message(world_from_box), size=vector_message(high - low))
         result = ObjectHypothesisWithPose(

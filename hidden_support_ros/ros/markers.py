@@ -9,10 +9,15 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from hidden_support_ros.arrays import Floats
-from hidden_support_ros.geometry.poses import make_pose, transform
+from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.picture.subject import likeliest_classes
-from hidden_support_ros.ros.messages import color_message, point_messages, pose_message
+from hidden_support_ros.ros.messages import (
+    color_message,
+    point_messages,
+    pose_message,
+    vector_message,
+)
 from hidden_support_ros.scene import Occupancy, Scene, SceneObject
 
 _ORANGE, _VIOLET, _WHITE = (1.0, 0.45, 0.1), (0.6, 0.4, 1.0), (1.0, 1.0, 1.0)
@@ -24,7 +29,7 @@ _ARROW = Vector3(x=0.004, y=0.012, z=0.015)  # the shaft's width, and the head's
 def color_for(item: SceneObject, library: Library) -> ColorRGBA:
     if item.kind == "hidden":
         return color_message(_ORANGE, alpha=0.6)
-    return color_message(library[item.class_name].color)
+    return color_message(item.body(library).model.color, alpha=0.5 if item.size else 1.0)
 
 
 class Markers:
@@ -79,6 +84,9 @@ class Markers:
             yield _marker("supports", Marker.ARROW, np.eye(4), color, scale=_ARROW, points=ends)
 
     def _shape(self, namespace: str, item: SceneObject, color: ColorRGBA) -> Marker:
+        if item.size:
+            scale = vector_message(np.array(item.size))
+            return _marker(namespace, Marker.CUBE, item.world_from_object, color, scale=scale)
         if item.class_name not in self._corners:
             mesh = self._library[item.class_name].coarse_mesh
             self._corners[item.class_name] = point_messages(mesh.vertices[mesh.faces.ravel()])
@@ -86,7 +94,7 @@ class Markers:
         return _marker(namespace, Marker.TRIANGLE_LIST, item.world_from_object, color, **looks)
 
     def _centre(self, item: SceneObject) -> Floats:
-        return transform(item.world_from_object, self._library[item.class_name].centre)
+        return item.body(self._library).centre
 
 
 def _text(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from moveit_msgs.msg import CollisionObject, ObjectColor, PlanningScene
-from shape_msgs.msg import Mesh, MeshTriangle
+from shape_msgs.msg import Mesh, MeshTriangle, SolidPrimitive
 from std_msgs.msg import Header
 
 from hidden_support_ros.arrays import Floats
@@ -31,11 +31,12 @@ class Placed(NamedTuple):
 
     @property
     def pose(self) -> Floats | None:
-        """Of its first mesh, or else of its origin, in the frame of the obstacles."""
+        """Of its first shape, or else of its origin, in the frame of the obstacles."""
         if self.ours_from_its is None:
             return None
         pose = self.ours_from_its @ pose_of(self.body.pose)
-        return pose @ pose_of(self.body.mesh_poses[0]) if self.body.meshes else pose
+        shapes = [*self.body.mesh_poses, *self.body.primitive_poses]
+        return pose @ pose_of(shapes[0]) if shapes else pose
 
     @property
     def centre(self) -> Floats | None:
@@ -87,6 +88,8 @@ class Obstacles:
     def _is_there(self, item: SceneObject, placed: Placed) -> bool:
         if placed.body.type.key != item.class_name or (pose := placed.pose) is None:
             return False
+        if item.size and [tuple(box.dimensions) for box in placed.body.primitives] != [item.size]:
+            return False
         offsets = transform(pose - item.world_from_object, self._vertices(item))
         return bool(np.abs(offsets).max() < SAME_PLACE)
 
@@ -109,24 +112,25 @@ class Obstacles:
         return free
 
     def _addition(self, name: str, item: SceneObject) -> CollisionObject:
-        shape = self.library[item.class_name].coarse_mesh
-        mesh = Mesh(
-            vertices=point_messages(shape.vertices),
-            triangles=[MeshTriangle(vertex_indices=face) for face in shape.faces.astype(np.uint32)],
-        )
         addition = CollisionObject(
             header=self.header,
             id=name,
             operation=CollisionObject.ADD,
             pose=pose_message(item.world_from_object),
-            meshes=[mesh],
-            mesh_poses=[pose_message(np.eye(4))],
         )
         addition.type.key = item.class_name
+        if item.size:
+            addition.primitives = [SolidPrimitive(type=SolidPrimitive.BOX, dimensions=item.size)]
+            addition.primitive_poses = [pose_message(np.eye(4))]
+        else:
+            vertices, faces = self.library[item.class_name].coarse_mesh
+            triangles = [MeshTriangle(vertex_indices=face) for face in faces.astype(np.uint32)]
+            addition.meshes = [Mesh(vertices=point_messages(vertices), triangles=triangles)]
+            addition.mesh_poses = [pose_message(np.eye(4))]
         return addition
 
     def _vertices(self, item: SceneObject) -> Floats:
-        return self.library[item.class_name].coarse_mesh.vertices
+        return item.body(self.library).model.coarse_mesh.vertices
 
     def _centre(self, item: SceneObject) -> Floats:
         return transform(item.world_from_object, _middle(self._vertices(item)))

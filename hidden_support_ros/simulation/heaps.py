@@ -6,6 +6,7 @@ import numpy as np
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.geometry.poses import about_z, make_pose, random_rotations
+from hidden_support_ros.objects.box import box_model
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.physics.world import World
@@ -17,6 +18,7 @@ _SPREAD = (0.015, 0.06)  # metres: the range, over heaps, of the deviation of th
 _DROP_HEIGHT = 0.005
 _SETTLING_SECONDS = 2.0
 _PROOF_ATTEMPTS = 4
+_WALL = 0.008  # metres
 
 
 def grow_heap(
@@ -36,17 +38,34 @@ def random_models(
     return [library[name] for name in rng.choice(library.names, count, replace=replace)]
 
 
-def covered_heap(world: World, library: Library, rng: np.random.Generator) -> Heap:
-    """One to three objects on the table, and a broad one laid over the first."""
+def covered_heap(
+    world: World, library: Library, rng: np.random.Generator, under: Sequence[ObjectModel] = ()
+) -> Heap:
+    """The objects `under`, or one to three, on the table, and a broad one laid over the first."""
     broad = sorted(library, key=lambda model: -model.area)
     cover = broad[rng.integers(min(3, len(broad)))]
     world.reset()
-    for index, model in enumerate(random_models(library, rng.choice([1, 1, 2, 3]), rng)):
+    under = under or random_models(library, rng.choice([1, 1, 2, 3]), rng)
+    for index, model in enumerate(under):
         resting = model.resting_poses[rng.integers(len(model.resting_poses))]
         _drop(world, model, _yawed(resting, rng), rng.normal(0, 0.08 * (index > 0), 2))
     flat = cover.resting_poses[rng.integers(min(2, len(cover.resting_poses)))]
     _drop(world, cover, _yawed(flat, rng), world.bodies[0].centre[:2] + rng.normal(0, 0.02, 2))
     return _proven(world)
+
+
+def random_bin(rng: np.random.Generator) -> Heap:
+    """The four walls of an open bin around the origin."""
+    sides, height = rng.uniform(0.26, 0.42, 2).round(3), round(rng.uniform(0.1, 0.2), 3)
+    turn = rng.uniform(0, np.pi)
+    return [
+        Body(
+            box_model((_WALL, sides[1 - quarter % 2] + _WALL, height)),
+            about_z(turn + quarter * np.pi / 2)
+            @ make_pose(translation=[sides[quarter % 2] / 2, 0, height / 2]),
+        )
+        for quarter in range(4)
+    ]
 
 
 def _yawed(pose: Floats, rng: np.random.Generator) -> Floats:
@@ -56,7 +75,7 @@ def _yawed(pose: Floats, rng: np.random.Generator) -> Floats:
 def _drop(world: World, model: ObjectModel, rotation: Floats, xy: Floats) -> None:
     pose = make_pose(rotation, np.append(xy, 0) - rotation @ model.centre)
     heap = world.bodies
-    pose[2, 3] += lift_to_clear(Body(model, pose), heap) + _DROP_HEIGHT
+    pose[2, 3] += lift_to_clear(Body(model, pose), heap + world.fixtures) + _DROP_HEIGHT
     # Most of the time goes into the new object's tumble, which is far cheaper on a fixed heap.
     world.reset(heap, fixed=True)
     world.add(Body(model, pose))

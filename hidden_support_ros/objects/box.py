@@ -1,0 +1,80 @@
+"""A box as an object: what stands in for seen geometry of no known class."""
+
+import itertools
+from functools import lru_cache
+
+import numpy as np
+
+from hidden_support_ros.arrays import Floats, Ints, kernel
+from hidden_support_ros.geometry.field import Field
+from hidden_support_ros.geometry.mesh import Mesh
+from hidden_support_ros.objects.model import ObjectModel
+
+_DENSITY = 250.0  # kg/m^3: household objects, over their bounding boxes
+_MIN_CELL, _MAX_CELLS_ACROSS = 0.006, 32
+_MARGIN_CELLS = 2
+_FACE_SIDE = 12  # surface samples along each edge of a face
+_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
+_QUADS = np.array(
+    [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
+)
+_TRIANGLES = np.vstack([_QUADS[:, :3], _QUADS[:, [0, 2, 3]]])
+
+
+def _unit_surface() -> tuple[Floats, Ints]:
+    """Points and normals in random order, and the row of each by axis, side and place."""
+    shape = (3, 2, _FACE_SIDE, _FACE_SIDE)
+    rows = np.random.default_rng(0).permutation(int(np.prod(shape))).reshape(shape)
+    surface = np.zeros((rows.size, 6))
+    for axis, side, u, v in np.ndindex(shape):
+        place = [side - 0.5, u / (_FACE_SIDE - 1) - 0.5, v / (_FACE_SIDE - 1) - 0.5]
+        surface[rows[axis, side, u, v]] = np.roll([place, [2 * side - 1, 0, 0]], axis, 1).ravel()
+    return surface, rows
+
+
+_SURFACE, _ROWS = _unit_surface()
+
+
+@lru_cache(maxsize=128)
+def box_model(size: tuple[float, float, float]) -> ObjectModel:
+    """Centred on its own origin."""
+    sides = np.array(size)
+    cell = max(_MIN_CELL, max(size) / _MAX_CELLS_ACROSS)
+    shape = np.ceil(sides / cell).astype(int) + 2 * _MARGIN_CELLS + 1
+    nearest, inside = np.empty(shape, np.uint16), np.empty(shape, bool)
+    origin = -cell * (shape - 1) / 2
+    _fill(sides, origin, cell, _ROWS, nearest, inside)
+    x, y, z = origin.tolist()
+    surface = (_SURFACE * [*size, 1, 1, 1]).astype(np.float32)
+    mesh, mass = Mesh.of(_CORNERS * sides, _TRIANGLES), _DENSITY * float(sides.prod())
+    return ObjectModel(
+        name=f"box {size}",
+        mass=mass,
+        centre=np.zeros(3),
+        inertia=np.diag(sides @ sides - sides**2) * mass / 12,
+        mesh=mesh,
+        coarse_mesh=mesh,
+        hulls=(mesh.vertices,),
+        field=Field(surface, nearest, inside, (x, y, z), cell),
+        symmetries=np.eye(4)[None],
+        resting_poses=np.zeros((0, 4, 4)),
+        box=size,
+    )
+
+
+@kernel
+def _fill(
+    sides: Floats, origin: Floats, cell: float, rows: Ints, nearest: Ints, inside: Ints
+) -> None:
+    """Each cell takes the nearest sample of the face that it is farthest outside of."""
+    share = np.empty(3)
+    for index in np.ndindex(nearest.shape):
+        face, farthest = 0, -np.inf
+        for axis in range(3):
+            place = origin[axis] + cell * index[axis]
+            share[axis] = min(max(place / sides[axis] + 0.5, 0.0), 1.0)
+            if abs(place) - sides[axis] / 2 > farthest:
+                face, farthest = axis, abs(place) - sides[axis] / 2
+        u = round(share[(face + 1) % 3] * (_FACE_SIDE - 1))
+        v = round(share[(face + 2) % 3] * (_FACE_SIDE - 1))
+        nearest[index], inside[index] = rows[face, int(share[face] > 0.5), u, v], farthest < 0
