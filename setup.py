@@ -56,6 +56,7 @@ setup(
         "pybullet",
         "pydantic>=2",
         "pyyaml",
+        "rosbags>=0.11",
         "safetensors",
         "scipy",
         "torch",

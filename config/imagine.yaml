@@ -7,8 +7,10 @@
     max_rate: 5.0
     request_timeout: 10.0
     memory: true
+    save_folder: ~/hidden_support_frames
     camera:
       frame: ""
+      axes: optical
       rectified: false
     labels:
       names: [""]

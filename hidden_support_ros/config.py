@@ -142,12 +142,12 @@ def flatten(nested: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def read_settings(path: Path) -> dict[str, Any]:
+def read_settings(path: Path, group: type[Config] = Config) -> dict[str, Any]:
     """The checked settings of a YAML file, by dotted name."""
     with reading(path, yaml.YAMLError):
         document = yaml.safe_load(path.read_bytes()) or {}
         if not isinstance(document, Mapping):
             raise InputError("expected lines of 'setting: value'")
         values = flatten(document)
-        Config.from_flat(values)
+        group.from_flat(values)
     return values

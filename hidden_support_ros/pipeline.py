@@ -38,7 +38,7 @@ class Pipeline:
     def __init__(self, config: Config | None = None, parts: "Parts | None" = None) -> None:
         self.config = config or Config()
         whole = Library.load(self.config.library)
-        self.library = whole.only(self.config.class_names)
+        self.library, self.all_names = whole.only(self.config.class_names), whole.names
         self.imaginer: Imaginer | None = None
         self.explainer: Explainer | None = None
         if self.config.method != "visible":

@@ -16,6 +16,34 @@ TOPICS = {
     "segmentation_topic": ("segmentation/image", "Class ids, registered to the depth"),
     "label_info_topic": ("segmentation/label_info", "Optional LabelInfo that names the ids"),
     "color_topic": ("color/image", "Optional colour image, for the overlay"),
+    "robot_mask_topic": ("robot_mask/image", "Optional mask that is not 0 where the robot shows"),
+}
+# The depth, CameraInfo and colour topics under each driver's default names, and its parameters.
+CAMERAS = {
+    "realsense": (
+        "/camera/camera/aligned_depth_to_color/image_raw",
+        "/camera/camera/aligned_depth_to_color/camera_info",
+        "/camera/camera/color/image_raw",
+        {},
+    ),
+    "zed": (
+        "/zed/zed_node/depth/depth_registered",
+        "/zed/zed_node/depth/camera_info",
+        "/zed/zed_node/rgb/color/rect/image",
+        {"camera.rectified": True},
+    ),
+    "orbbec": (
+        "/camera/depth/image_raw",
+        "/camera/depth/camera_info",
+        "/camera/color/image_raw",
+        {},
+    ),
+    "gazebo": (
+        "/rgbd_camera/depth_image",
+        "/rgbd_camera/camera_info",
+        "/rgbd_camera/image",
+        {"camera.axes": "by_name"},
+    ),
 }
 # An argument left empty keeps the parameter file's value.
 PARAMETERS = {
@@ -23,6 +51,7 @@ PARAMETERS = {
     "camera_frame": ("camera.frame", "The optical frame, if the depth's header names another"),
     "device": ("device", "auto, cpu, cuda or cuda:N"),
     "library": ("library", "A folder of objects that extends the built-in ones"),
+    "classes": ("classes", "The only classes in the cell, with commas between"),
 }
 
 
@@ -31,7 +60,10 @@ def nodes(context: LaunchContext) -> list[Node]:
     overrides = {name: given[key] for key, (name, _) in PARAMETERS.items() if given[key]}
     if overrides.get("world_frame") == "none":  # ros2 launch refuses an empty argument
         overrides["world_frame"] = ""
-    clock = {"use_sim_time": True} if given["use_sim_time"] == "true" else {}
+    *topics, preset = CAMERAS.get(given["camera"], ({},))
+    usual = dict(zip(("depth_topic", "camera_info_topic", "color_topic"), topics, strict=False))
+    is_simulated = given["use_sim_time"] or str(given["camera"] == "gazebo").lower()
+    clock = {"use_sim_time": True} if is_simulated == "true" else {}
     imagine = Node(
         package=PACKAGE,
         executable="imagine",
@@ -40,9 +72,12 @@ def nodes(context: LaunchContext) -> list[Node]:
         parameters=[
             given["params_file"],
             {name: ParameterValue(text, value_type=str) for name, text in overrides.items()}
+            | preset
             | clock,
         ],
-        remappings=[(topic, given[key]) for key, (topic, _) in TOPICS.items()],
+        remappings=[
+            (name, given[key] or usual.get(key, name)) for key, (name, _) in TOPICS.items()
+        ],
         output="screen",
     )
     fixed_frame = overrides.get("world_frame") or overrides.get("camera.frame")
@@ -61,22 +96,19 @@ def generate_launch_description() -> LaunchDescription:
     def shipped(name: str) -> PathJoinSubstitution:
         return PathJoinSubstitution([FindPackageShare(PACKAGE), "config", name])
 
-    def argument(name: str, default: object, description: str) -> DeclareLaunchArgument:
-        return DeclareLaunchArgument(name, default_value=default, description=description)
-
-    def switch(name: str, description: str) -> DeclareLaunchArgument:
+    def argument(name: str, default: object, text: str, *choices: str) -> DeclareLaunchArgument:
         return DeclareLaunchArgument(
-            name, default_value="false", description=description, choices=["true", "false"]
+            name, default_value=default, description=text, choices=list(choices) or None
         )
 
     return LaunchDescription(
         [
-            *(argument(key, topic, text) for key, (topic, text) in TOPICS.items()),
-            *(argument(key, "", text) for key, (_, text) in PARAMETERS.items()),
+            argument("camera", "", "A driver whose usual topics to use", "", *CAMERAS),
+            *(argument(key, "", text) for key, (_, text) in (TOPICS | PARAMETERS).items()),
             argument("params_file", shipped("imagine.yaml"), "The node's parameter file"),
             argument("namespace", "", "The namespace of the node, of RViz and of MoveIt's names"),
-            switch("use_sim_time", "Follow /clock"),
-            switch("rviz", "Start RViz"),
+            argument("use_sim_time", "", "Follow /clock, as gazebo does", "", "true", "false"),
+            argument("rviz", "false", "Start RViz", "true", "false"),
             argument("rviz_config", shipped("imagine.rviz"), "RViz's configuration"),
             OpaqueFunction(function=nodes),
         ]

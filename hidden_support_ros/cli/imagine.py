@@ -1,19 +1,24 @@
-"""Answer frame folders: write OUT/<folder's name>/scene.json for each."""
+"""Answer frame folders, ROS 2 bags and BOP scenes: write a scene.json for each frame."""
 
 import argparse
 import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tqdm import tqdm
 
 from hidden_support_ros.cli.answers import save_answer
-from hidden_support_ros.cli.options import BAD_INPUT, add_config_arguments, config_from, report
+from hidden_support_ros.cli.options import BAD_INPUT, add_config_arguments, report, settings_from
 from hidden_support_ros.errors import InputError, reading
-from hidden_support_ros.frame_folder import read_frame
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.recordings.config import RecordingConfig
+from hidden_support_ros.recordings.sources import frames_in
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("frames", nargs="+", type=Path, metavar="FRAME_DIR")
+    parser.add_argument(
+        "sources", nargs="+", type=Path, metavar="PATH", help="a frame folder, bag or BOP scene"
+    )
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument(
         "--picture", action="store_true", help="also draw the view and a cut-away in picture.png"
@@ -22,42 +27,64 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--sequence", action="store_true", help="the frames are of one heap: remember between them"
     )
     parser.add_argument("--free", metavar="ID", help="print the safe picks that free this object")
-    add_config_arguments(parser)
+    add_config_arguments(parser, RecordingConfig)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from hidden_support_ros.memory import Memory
     from hidden_support_ros.pipeline import Pipeline
 
-    pipeline = Pipeline(config_from(arguments))
-    if arguments.free and pipeline.config.method != "full":
+    config = settings_from(arguments, RecordingConfig)
+    if arguments.free and config.method != "full":
         raise InputError("--free needs --method full")
-    memory = Memory() if arguments.sequence else None
-    sources: dict[str, Path] = {}
-    status, warm = 0, False
-    for folder in tqdm(arguments.frames, unit="frame", disable=None):
+    pipeline, memory = Pipeline(config), Memory() if arguments.sequence else None
+    errors: list[InputError] = []
+    frames = _readable(arguments.sources, config, pipeline.all_names, errors)
+    for count, (path, name, frame) in enumerate(tqdm(frames, unit="frame", disable=None)):
+        if count == 0:
+            pipeline.warm_up()  # or the first frame's timing would include compilation
         try:
-            frame = read_frame(folder)
-            name = _claim_name(folder, sources)
-            if not warm:
-                pipeline.warm_up()  # or the first frame's timing would include compilation
-                warm = True
-            with reading(folder):
+            with reading(path):
                 scene = pipeline.imagine(frame, memory)
             save_answer(arguments.out / name, scene, frame, pipeline.library, arguments.picture)
             if arguments.free:
-                with reading(folder):
+                with reading(path):
                     picks = scene[arguments.free].picks_to_free
                 tqdm.write(f"{name}: {' '.join(picks) if picks else 'no safe picks free it'}")
         except InputError as error:
-            report(error)
-            status = BAD_INPUT
-    return status
+            _note(error, errors)
+    return BAD_INPUT if errors else 0
 
 
-def _claim_name(folder: Path, sources: dict[str, Path]) -> str:
-    absolute = Path(os.path.abspath(folder))  # noqa: PTH100 - a link keeps its own name
-    first = sources.setdefault(absolute.name, absolute)
+def _readable(
+    sources: Sequence[Path],
+    config: RecordingConfig,
+    classes: Sequence[str],
+    errors: list[InputError],
+) -> Iterator[tuple[Path, Path, Frame]]:
+    """Each frame that can be read, after its place for messages and that of its answer."""
+    claimed: dict[str, Path] = {}
+    for source in sources:
+        try:
+            for name, read in frames_in(source, config, classes):
+                try:
+                    frame = read()
+                except InputError as error:
+                    _note(error, errors)
+                else:
+                    yield source / name, Path(_claim_name(source, claimed), name), frame
+        except InputError as error:
+            _note(error, errors)
+
+
+def _note(error: InputError, errors: list[InputError]) -> None:
+    report(error)
+    errors[:] = [error]
+
+
+def _claim_name(source: Path, claimed: dict[str, Path]) -> str:
+    absolute = Path(os.path.abspath(source))  # noqa: PTH100 - a link keeps its own name
+    first = claimed.setdefault(absolute.name, absolute)
     if first != absolute:
-        raise InputError(f"{folder}: its answer would overwrite that of {first}; rename one")
+        raise InputError(f"{source}: its answer would overwrite that of {first}; rename one")
     return absolute.name

@@ -11,6 +11,7 @@ from hidden_support_ros.cli import (
     dataset,
     demo,
     evaluate,
+    finetune,
     imagine,
     objects,
     train,
@@ -18,7 +19,7 @@ from hidden_support_ros.cli import (
 from hidden_support_ros.cli.options import BAD_INPUT, report
 from hidden_support_ros.errors import InputError
 
-_COMMANDS = (imagine, demo, objects, evaluate, benchmark, dataset, train, calibrate)
+_COMMANDS = (imagine, demo, objects, finetune, evaluate, benchmark, dataset, train, calibrate)
 _INTERRUPTED = 130
 
 

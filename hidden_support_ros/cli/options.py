@@ -3,7 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -11,6 +11,7 @@ from hidden_support_ros.config import Config, Group, read_settings
 from hidden_support_ros.errors import InputError
 
 BAD_INPUT = 2
+_Config = TypeVar("_Config", bound=Config)
 
 
 def report(error: InputError) -> None:
@@ -23,7 +24,9 @@ def add_setting_flags(
     flags = parser.add_argument_group("settings")
     for entry in group.settings():
         notes = [entry.unit, "{:g} to {:g}".format(*entry.within) if entry.within else ""]
-        notes.append(f"default {entry.default}" if show_defaults and entry.default != "" else "")
+        notes.append(
+            f"default {entry.default}" if show_defaults and entry.default not in ("", ("",)) else ""
+        )
         note = "; ".join(filter(None, notes))
         flags.add_argument(
             f"--{entry.name.replace('_', '-')}",
@@ -39,14 +42,18 @@ def given_settings(arguments: argparse.Namespace, group: type[Group]) -> dict[st
     return {entry.name: given[entry.name] for entry in group.settings() if entry.name in given}
 
 
-def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+def add_config_arguments(parser: argparse.ArgumentParser, group: type[Config] = Config) -> None:
     parser.add_argument("--config", type=Path, help="a YAML file of settings; flags override it")
-    add_setting_flags(parser, Config)
+    add_setting_flags(parser, group)
 
 
 def config_from(arguments: argparse.Namespace) -> Config:
-    stored = read_settings(arguments.config) if arguments.config else {}
-    return Config.from_flat(stored | given_settings(arguments, Config))
+    return settings_from(arguments, Config)
+
+
+def settings_from(arguments: argparse.Namespace, group: type[_Config]) -> _Config:
+    stored = read_settings(arguments.config, group) if arguments.config else {}
+    return group.from_flat(stored | given_settings(arguments, group))
 
 
 def positive(text: str) -> int:

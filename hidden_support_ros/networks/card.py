@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from hidden_support_ros.geometry.voxels import Grid
 
@@ -22,6 +22,15 @@ class Card(BaseModel):
     width: int = Field(gt=0, le=512)
     commands: tuple[str, ...] = ()  # that trained it, including the weights it started from
     cpu_seconds: float = 0.0  # that those took
+
+    @field_validator("grid_shape")
+    @classmethod
+    def _suits_the_network(cls, shape: tuple[int, int, int]) -> tuple[int, int, int]:
+        if not all(0 < side <= 256 and side % 8 == 0 for side in shape):
+            raise ValueError(
+                "made for another grid; sides must be multiples of 8 up to 256, so retrain"
+            )
+        return shape
 
     @property
     def grid(self) -> Grid:

@@ -1,5 +1,6 @@
 """A U-Net with its card: from what was seen to the probability of each class in each voxel."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,16 @@ class Generator(nn.Module):
             generator = cls(card)
             generator.load_state_dict(tensors)
         return generator.to(device).eval()
+
+    def adopt(self, card: Card, tensors: Mapping[str, Tensor]) -> None:
+        """Take weights that were trained for other classes. A new class starts as their mean."""
+        rows = [card.classes.index(c) if c in card.classes else -1 for c in self.card.classes]
+        adopted = dict(tensors)
+        for name in ("unet.leave.convolution.weight", "unet.leave.convolution.bias"):
+            by_class = tensors[name].float().unflatten(0, (8, len(card.classes)))
+            with_mean = torch.cat([by_class, by_class.mean(1, keepdim=True)], 1)
+            adopted[name] = with_mean[:, rows].flatten(0, 1)
+        self.load_state_dict(adopted)
 
     def encode(self, states: Tensor, fits: Tensor | None) -> Tensor:
         """The input channels, from a batch of partial grids and of fit channels (last)."""

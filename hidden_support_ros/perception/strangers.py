@@ -1,5 +1,6 @@
 """Seen geometry that no fitted object explains, as `unknown` boxes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import compress, islice
 from typing import NamedTuple
@@ -40,7 +41,8 @@ class _Leftovers(NamedTuple):
     points: Floats  # in the table's frame
 
     def without(self, dropped: Bools) -> "_Leftovers":
-        return _Leftovers(self.depth, *(values[~dropped] for values in self[1:]))
+        kept = ~dropped
+        return _Leftovers(self.depth, self.rows[kept], self.columns[kept], self.points[kept])
 
     def patches(self) -> Ints:
         scratch = np.full(self.depth.shape, -1, np.int32)
@@ -68,7 +70,7 @@ def find_strangers(
     spacing = stride * np.linalg.norm(seen.table_from_camera[:3, 3]) / seen.camera.fx
     least = float((_MIN_AREA + 60 * seen.noise**2) / spacing**2)
     old = [finding for finding in known if finding.kind == "unknown"]
-    kept = []
+    kept: list[Finding] = []
     if old:
         kept, taken = _still_there(old, left, room, least)
         left = left.without(taken)
@@ -138,12 +140,12 @@ def _still_there(
         shows = bool(own.sum() >= least / 2)
         has_moved = shows and not finding.fixed and covered[own].mean() < _KEPT
         stays.append(not has_moved and room.emptiness(box) < _REFUTED[shows])
-    return [f for f, stay in zip(old, stays, strict=True) if stay], holds[stays].any(axis=0)
+    return [f for f, stay in zip(old, stays, strict=True) if stay], holds[stays].sum(axis=0) > 0
 
 
 def _with_old_ids(new: list[Finding], lost: Sequence[Finding]) -> list[Finding]:
     for old in lost:
-        gaps = [np.inf if f.id else np.linalg.norm(f.body.centre - old.body.centre) for f in new]
+        gaps = [np.inf if f.id else math.dist(f.body.centre, old.body.centre) for f in new]
         if min(gaps, default=np.inf) < _STRAY:
             nearest = int(np.argmin(gaps))
             new[nearest] = new[nearest]._replace(id=old.id)

@@ -6,9 +6,9 @@ from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.pipeline import Pipeline
-from hidden_support_ros.ros.capture import Capture
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.scene import Scene
+from hidden_support_ros.streams.capture import Capture
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,5 +30,7 @@ def answer_for(
     frame = capture.frame(config)
     scene = pipeline.imagine(frame, memory)
     if frame.world_from_camera is None:
-        scene = scene.moved(invert(scene.world_from_camera))
+        scene = scene.moved(
+            capture.mount_from_camera(config.camera) @ invert(scene.world_from_camera)
+        )
     return Answer(capture, frame, scene)

@@ -4,35 +4,8 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from hidden_support_ros.config import Config, Group, setting
-
-LabelFit = Literal["same", "stretch", "crop", "letterbox"]
-
-
-class CameraConfig(Group):
-    frame: str = setting("", "The optical frame, if the depth image's header names another")
-    rectified: bool = setting(
-        False, "The images are rectified: use CameraInfo's p, not its k and d"
-    )
-
-
-class LabelsConfig(Group):
-    # ROS cannot tell the type of an empty list, so the default names id 0 as nothing.
-    names: tuple[str, ...] = setting(
-        ("",), "The class of each label id from 0 up, with '' for none; overrides LabelInfo"
-    )
-    fit: LabelFit = setting(
-        "same", "How the camera image was fitted to a segmentation of another aspect ratio"
-    )
-
-
-class SyncConfig(Group):
-    tolerance: float = setting(
-        0.02, "How far apart the stamps of a depth image and its segmentation may be", "s", (0, 10)
-    )
-    max_delay: float = setting(
-        3.0, "How long a depth image waits for its segmentation and transform", "s", (0.1, 30)
-    )
+from hidden_support_ros.config import Group, setting
+from hidden_support_ros.streams.config import StreamConfig
 
 
 class PlanningSceneConfig(Group):
@@ -58,7 +31,7 @@ class PlanningSceneConfig(Group):
         return prefix
 
 
-class NodeConfig(Config):
+class NodeConfig(StreamConfig):
     autostart: bool = setting(True, "Configure and activate without a lifecycle manager")
     world_frame: str = setting(
         "world", "The frame of the answers, with z up; '' answers in the camera frame without tf2"
@@ -68,7 +41,5 @@ class NodeConfig(Config):
         10.0, "How long ~/imagine waits for a new answer", "s", (0.1, 600)
     )
     memory: bool = setting(True, "Keep ids, covered objects and guesses from frame to frame")
-    camera: CameraConfig = CameraConfig()
-    labels: LabelsConfig = LabelsConfig()
-    sync: SyncConfig = SyncConfig()
+    save_folder: str = setting("~/hidden_support_frames", "Where ~/save_frame writes frame folders")
     planning_scene: PlanningSceneConfig = PlanningSceneConfig()

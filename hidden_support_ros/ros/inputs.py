@@ -13,12 +13,11 @@ from vision_msgs.msg import LabelInfo
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.errors import InputError
-from hidden_support_ros.ros.capture import Capture
 from hidden_support_ros.ros.config import NodeConfig
-from hidden_support_ros.ros.messages import seconds_of
-from hidden_support_ros.ros.pairing import Pairing, Recent
 from hidden_support_ros.ros.topics import Topic
 from hidden_support_ros.ros.transforms import Transforms
+from hidden_support_ros.streams.capture import Capture, names_in
+from hidden_support_ros.streams.pairing import Pairing, Recent, seconds_of
 
 MAX_TRANSPORT_DELAY = 5.0  # seconds; an older stamp is from another clock, such as a bag's
 TRANSFORM_RETRY = 0.05  # seconds between searches of the whole buffer for a transform
@@ -50,7 +49,14 @@ class Inputs:
         self._info_topic = Topic(node, CameraInfo, "depth/camera_info", self._receive_info)
         self._names_topic = Topic(node, LabelInfo, "segmentation/label_info", self._receive_names)
         self._color_topic = Topic(node, Image, "color/image", self._receive_color)
-        self._topics = (self._names_topic, self._info_topic, self.depth, self.labels)
+        self._robot_topic = Topic(node, Image, "robot_mask/image", self._receive_robot)
+        self._topics = (
+            self._names_topic,
+            self._info_topic,
+            self._robot_topic,
+            self.depth,
+            self.labels,
+        )
         self._jump_handle = node.get_clock().create_jump_callback(
             ANY_JUMP_BACK, post_callback=lambda _: self._forget()
         )
@@ -77,8 +83,12 @@ class Inputs:
         names, _ = self.label_names()
         if names is None:
             return None
-        complaints = []
+        complaints, masked = [], bool(self._robot_topic.publishers())
         for stamp, ((depth, taken_at), labels) in pairs:
+            robot = self._robots.at(stamp, self._config.sync.tolerance)
+            if masked and robot is None:  # without it, the arm would become an obstacle
+                complaints.append(f"no stamp on {self._robot_topic.name} matches the depth's")
+                continue
             try:
                 header, pose = self._locate(depth.header)
             except InputError as error:
@@ -87,18 +97,17 @@ class Inputs:
             self._pairing.pairs.drop_through(stamp)
             self._unlocated = ""
             _, color = self._colors.nearest(stamp) or (None, None)
-            return Capture(header, taken_at, depth, labels, self._info, names, pose, color)
+            return Capture(header, taken_at, depth, labels, self._info, names, pose, color, robot)
         self._unlocated = complaints[0]
         self._retry_at = time.monotonic() + TRANSFORM_RETRY
         return None
 
     def label_names(self) -> tuple[dict[int, str] | None, str]:
         """The names by id, or None while they are on their way; and where they come from."""
-        if any(given := self._config.labels.names):
-            return {index: name for index, name in enumerate(given) if name}, "labels.names"
+        if given := self._config.labels.by_id:
+            return given, "labels.names"
         if self._label_info is not None:
-            classes = self._label_info.class_map
-            return {entry.class_id: entry.class_name for entry in classes}, self._names_topic.name
+            return names_in(self._label_info), self._names_topic.name
         if self._names_topic.publishers():
             return None, self._names_topic.name
         return dict(enumerate(self._class_names, start=1)), "the library's order, from 1"
@@ -137,6 +146,7 @@ class Inputs:
         self.restarts += 1
         self._pairing: Pairing[tuple[Image, float], Image] = Pairing(sync.tolerance, sync.max_delay)
         self._colors: Recent[Image] = Recent(sync.max_delay)
+        self._robots: Recent[Image] = Recent(sync.max_delay)
         self._unlocated = ""
 
     def _receive_depth(self, image: Image) -> None:
@@ -156,6 +166,11 @@ class Inputs:
 
     def _receive_color(self, image: Image) -> None:
         self._colors.add(seconds_of(image.header.stamp), image)
+
+    def _receive_robot(self, image: Image) -> None:
+        self._robots.add(seconds_of(image.header.stamp), image)
+        self._retry_at = 0.0
+        self._on_image()
 
     def _receive_info(self, info: CameraInfo) -> None:
         self._info = info

@@ -1,17 +1,17 @@
-"""Poses, stamps and colours to and from their messages. rclpy takes no NumPy scalars."""
+"""Poses, colours and images to and from their messages. rclpy takes no NumPy scalars."""
 
+from array import array
 from collections.abc import Iterable
+from typing import Any
 
-from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Pose, Quaternion, Transform, Vector3
-from std_msgs.msg import ColorRGBA
+from numpy.typing import NDArray
+from sensor_msgs.msg import Image
+from std_msgs.msg import ColorRGBA, Header
 
 from hidden_support_ros.arrays import Floats
 from hidden_support_ros.geometry.poses import pose_from_quaternion, quaternion_of
-
-
-def seconds_of(stamp: Time) -> float:
-    return float(stamp.sec + stamp.nanosec * 1e-9)
+from hidden_support_ros.streams.images import LAYOUTS
 
 
 def point_messages(points: Floats) -> list[Point]:
@@ -37,6 +37,18 @@ def pose_message(pose: Floats) -> Pose:
 def transform_message(pose: Floats) -> Transform:
     rotation = pose_message(pose).orientation
     return Transform(translation=vector_message(pose[:3, 3]), rotation=rotation)
+
+
+def image_message(header: Header, values: NDArray[Any], encoding: str) -> Image:
+    packed = values.astype("<" + LAYOUTS[encoding][0], order="C")
+    return Image(
+        header=header,
+        height=packed.shape[0],
+        width=packed.shape[1],
+        encoding=encoding,
+        step=packed[0].nbytes,
+        data=array("B", packed.tobytes()),  # rclpy checks any other sequence byte by byte
+    )
 
 
 def pose_of(message: Pose | Transform) -> Floats:

@@ -21,6 +21,7 @@ from hidden_support_ros.ros.parameters import Parameters
 from hidden_support_ros.ros.perception import Perception
 from hidden_support_ros.ros.planning_scene import PlanningSceneKeeper
 from hidden_support_ros.ros.process import every
+from hidden_support_ros.ros.saving import save_capture
 from hidden_support_ros.ros.transforms import Transforms
 
 REPORT_PERIOD = 1.0  # seconds
@@ -54,6 +55,7 @@ class ImagineNode(LifecycleNode):
         overlapping = ReentrantCallbackGroup()
         self.create_service(Trigger, "~/imagine", self._imagine, callback_group=overlapping)
         self.create_service(Trigger, "~/clear", self._clear, callback_group=overlapping)
+        self.create_service(Trigger, "~/save_frame", self._save_frame)
         autostart = self._settings.read().autostart
         if autostart and self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
             self.trigger_activate()
@@ -144,6 +146,17 @@ class ImagineNode(LifecycleNode):
             return Trigger.Response(success=False, message=self._idle_status.message)
         success, report = await self._configured.keeper.clear()
         return Trigger.Response(success=success, message=report)
+
+    def _save_frame(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if not (self._configured and self._perception):
+            return Trigger.Response(success=False, message=self._idle_status.message)
+        if (capture := self._perception.capture) is None:
+            return Trigger.Response(success=False, message=self._perception.status().message)
+        try:
+            folder = save_capture(capture, self._configured.config)
+        except InputError as error:
+            return Trigger.Response(success=False, message=str(error))
+        return Trigger.Response(success=True, message=str(folder))
 
     def _report(self) -> None:
         misspelt = "; ".join(self._settings.misspelt)

@@ -16,8 +16,8 @@ from hidden_support_ros.picture import draw_overlay
 from hidden_support_ros.ros.answer import Answer
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.detections import detections_message
-from hidden_support_ros.ros.images import image_message
 from hidden_support_ros.ros.markers import Markers
+from hidden_support_ros.ros.messages import image_message
 from hidden_support_ros.scene import Scene
 
 QUEUE_DEPTH = 5
@@ -54,7 +54,7 @@ class Outputs:
         if self.overlay_wanted:
             frame = answer.frame
             try:
-                frame = replace(frame, color=capture.picture(self._config))
+                frame = replace(frame, color=capture.picture(self._config, frame))
             except InputError as error:
                 self._node.get_logger().warning(str(error), throttle_duration_sec=30)
             overlay = draw_overlay(frame, answer.scene, self._library)

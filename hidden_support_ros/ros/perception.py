@@ -12,13 +12,13 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.ros.answer import Answer, answer_for
-from hidden_support_ros.ros.capture import Capture
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.health import Meter, Status
 from hidden_support_ros.ros.inputs import Inputs
 from hidden_support_ros.ros.outputs import Outputs
 from hidden_support_ros.ros.process import every, until
 from hidden_support_ros.ros.transforms import Transforms
+from hidden_support_ros.streams.capture import Capture
 
 _Result = TypeVar("_Result")
 
@@ -38,13 +38,14 @@ class Perception:
     ) -> None:
         self._node, self._config, self._pipeline = node, config, pipeline
         self._on_answer = on_answer
-        self._inputs = Inputs(node, config, pipeline.library.names, transforms, self._advance)
+        self._inputs = Inputs(node, config, pipeline.all_names, transforms, self._advance)
         self._outputs = Outputs(node, config, pipeline.library)
         self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="imagine")
         self._answering: Future[Answer] | None = None
         self._drawing: Future[None] | None = None
         self._started, self._answered = Meter(), Meter()
         self._latest: Answer | None = None
+        self.capture: Capture | None = None  # the last one tried, even if it failed
         self._memory, self._remembered_in = Memory(), (0, "")
         self._latency = 0.0
         self._failure = ""  # of the last frame
@@ -124,6 +125,7 @@ class Perception:
         rested = self._requests or self._started.idle() >= 1 / self._config.max_rate
         if rested and not (self._answering or self._drawing) and (capture := self._inputs.take()):
             self._started.tick()
+            self.capture = capture
             self._answering = self._submit(
                 answer_for, capture, self._pipeline, self._config, self._memory_for(capture)
             )

@@ -14,8 +14,7 @@ from hidden_support_ros.config import Group, setting
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.ros.images import image_message
-from hidden_support_ros.ros.messages import transform_message
+from hidden_support_ros.ros.messages import image_message, transform_message
 from hidden_support_ros.ros.parameters import Parameters
 from hidden_support_ros.simulation.demo import demo_view, take_nearest
 

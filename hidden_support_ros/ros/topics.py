@@ -1,4 +1,4 @@
-"""A subscription that follows its publishers' quality of service."""
+"""A subscription that follows its publishers' quality of service, and their compression."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,7 @@ from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
+from sensor_msgs.msg import CompressedImage, Image
 
 from hidden_support_ros.ros.health import Meter
 
@@ -18,6 +19,7 @@ class Topic:
 
     def __init__(self, node: Node, kind: type, name: str, callback: Callable[[Any], None]) -> None:
         self._node, self._kind, self._name, self._callback = node, kind, name, callback
+        self._kinds = (Image, CompressedImage) if kind is Image else (kind,)
         self._subscription: Subscription | None = None
         self._qos = QoSProfile(depth=QUEUE_DEPTH)
         self.name = node.resolve_topic_name(name)
@@ -28,14 +30,17 @@ class Topic:
 
     def follow(self) -> None:
         """Subscribe, or subscribe anew, with the strongest service that all publishers offer."""
-        if offers := [publisher.qos_profile for publisher in self.publishers()]:
+        if publishers := self.publishers():
+            offers = [publisher.qos_profile for publisher in publishers]
+            sent = {publisher.topic_type.rpartition("/")[2] for publisher in publishers}
+            kind = next((kind for kind in self._kinds if kind.__name__ in sent), self._kind)
             qos = QoSProfile(depth=QUEUE_DEPTH)
             if any(offer.reliability != ReliabilityPolicy.RELIABLE for offer in offers):
                 qos.reliability = ReliabilityPolicy.BEST_EFFORT
             if all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers):
                 qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
-            if qos != self._qos:
-                self._qos = qos
+            if (qos, kind) != (self._qos, self._kind):
+                self._qos, self._kind = qos, kind
                 self.close()
         if self._subscription is None:
             # A mismatch lasts only until the next call, so rclpy need not warn of it.

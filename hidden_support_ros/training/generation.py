@@ -35,6 +35,7 @@ class Recipe:
     library: str = ""
     seed: int = 0
     heaps_per_shard: int = HEAPS_PER_SHARD
+    classes: tuple[str, ...] = ()  # the only ones to drop, if any
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def generate(folder: Path, recipe: Recipe, kind: Kind, shards: int, workers: Wor
 
 
 def make_shard(job: Job) -> tuple[int, Arrays]:
-    recipe, library = job.recipe, Library.load(job.recipe.library)
+    recipe, library = job.recipe, Library.load(job.recipe.library).only(job.recipe.classes)
     rng = np.random.default_rng([recipe.seed, get_args(Kind).index(job.kind), job.index])
     ids = range(job.index * recipe.heaps_per_shard, (job.index + 1) * recipe.heaps_per_shard)
     with World() as world:
@@ -99,7 +100,7 @@ def _stages(
     heap: int, world: World, library: Library, rng: np.random.Generator
 ) -> Iterator[StoredScene]:
     # 1,400 to 2,500, interleaved so that a part of the set is a fair sample of it.
-    replace = heap * 14 % 39 >= 14
+    replace = heap * 14 % 39 >= 14 or len(library) < 14
     count = int(rng.integers(1, (25 if replace else 14) + 1))
     for bodies in grow_heap(world, random_models(library, count, rng, replace), rng):
         yield StoredScene.of(heap, bodies)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from hidden_support_ros.arrays import Bytes
+from hidden_support_ros.config import GeneratorConfig
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.networks.card import LATENT_SIZE, Card
 from hidden_support_ros.networks.critic import Critic, StabilityScorer
@@ -126,6 +127,8 @@ class GeneratorTask(Task):
         if self.scorer:
             with torch.no_grad():
                 asked = stability = self.scorer(self._grids(batch, "scene"))
+        elif self.card.takes_stability:  # fine-tuning: every heap stands, as a frame's is asked to
+            asked = asked + GeneratorConfig().stability
         if self.card.takes_fits:
             # A true score leaks the count of objects, which no one knows when it matters.
             asked = torch.where(torch.rand_like(asked) < 0.5, asked, asked.roll(1))

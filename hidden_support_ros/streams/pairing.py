@@ -6,11 +6,17 @@
 from collections import deque
 from typing import Generic, TypeVar
 
+from hidden_support_ros.streams import Message
+
 _Item = TypeVar("_Item")
 _Depth = TypeVar("_Depth")
 _Labels = TypeVar("_Labels")
 
 MAX_ITEMS = 300  # bounds memory however slowly the stamps advance
+
+
+def seconds_of(stamp: Message) -> float:
+    return float(stamp.sec + stamp.nanosec * 1e-9)
 
 
 class Recent(Generic[_Item]):
@@ -33,6 +39,10 @@ class Recent(Generic[_Item]):
 
     def nearest(self, stamp: float) -> tuple[float, _Item] | None:
         return min(self._entries, key=lambda entry: abs(entry[0] - stamp), default=None)
+
+    def at(self, stamp: float, tolerance: float) -> _Item | None:
+        nearest = self.nearest(stamp)
+        return nearest[1] if nearest and abs(nearest[0] - stamp) <= tolerance else None
 
     def newest_first(self) -> list[tuple[float, _Item]]:
         return list(reversed(self._entries))

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sensor_msgs.msg import CameraInfo
 
 from hidden_support_ros.arrays import Bools, Floats, Ints
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.frame import checked_camera
 from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.streams import Message
 
 COEFFICIENT_COUNTS = {"plumb_bob": 8, "rational_polynomial": 8, "equidistant": 4}
 
@@ -30,7 +30,7 @@ class Calibration(NamedTuple):
         return result
 
 
-def calibration_of(info: CameraInfo, shape: tuple[int, ...], rectified: bool) -> Calibration:
+def calibration_of(info: Message, shape: tuple[int, ...], rectified: bool) -> Calibration:
     """The calibration of a depth image of this shape, with the region and binning applied."""
     K = np.array(info.p).reshape(3, 4)[:, :3] if rectified else np.array(info.k).reshape(3, 3)
     if K[0, 0] == 0:

@@ -4,52 +4,66 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from sensor_msgs.msg import CameraInfo, Image
-from std_msgs.msg import Header
 
 from hidden_support_ros.arrays import Bytes, Floats, Ints
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.frame import Frame, checked_labels
-from hidden_support_ros.ros.calibration import calibration_of
-from hidden_support_ros.ros.config import LabelFit, NodeConfig
-from hidden_support_ros.ros.images import color_of, depth_of, labels_of
+from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros.streams import Message
+from hidden_support_ros.streams.calibration import calibration_of
+from hidden_support_ros.streams.config import CameraConfig, LabelFit, StreamConfig
+from hidden_support_ros.streams.images import color_of, depth_of, labels_of
 
 UNLABELLED = 65535  # as in vision_msgs/LabelInfo; 0 may be a class
+_LINK_FROM_OPTICAL = make_pose([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
 @dataclass(frozen=True, eq=False)
 class Capture:
-    header: Header  # of the answer: the depth's stamp, and the world or else the camera frame
+    header: Message  # of the answer: the depth's stamp, and the world or else the camera frame
     taken_at: float  # on `time.monotonic`
-    depth: Image
-    labels: Image
-    info: CameraInfo
+    depth: Message
+    labels: Message
+    info: Message
     label_names: Mapping[int, str]
-    world_from_camera: Floats | None = None
-    color: Image | None = None
+    world_from_mount: Floats | None = None  # the mount is the camera's frame in tf2
+    color: Message | None = None
+    robot: Message | None = None
 
-    def frame(self, config: NodeConfig) -> Frame:
+    def mount_from_camera(self, config: CameraConfig) -> Floats:
+        named = "optical" in (config.frame or self.depth.header.frame_id)
+        is_optical = config.axes == "optical" or (config.axes == "by_name" and named)
+        return np.eye(4) if is_optical else _LINK_FROM_OPTICAL
+
+    def frame(self, config: StreamConfig) -> Frame:
         """Depth and labels as one pinhole camera sees them. Raises `InputError`."""
-        depth = depth_of(self.depth)
+        depth, mount = depth_of(self.depth), self.world_from_mount
         calibration = calibration_of(self.info, depth.shape, config.camera.rectified)
         labels = registered_labels(labels_of(self.labels), depth.shape, config.labels.fit)
+        robot = None
+        if self.robot is not None:
+            robot = calibration.undistort(checked_labels(labels_of(self.robot), depth.shape), 0)
         return Frame.create(
             calibration.undistort(depth, outside=0),
             calibration.undistort(labels, outside=UNLABELLED),
             self.label_names,
             calibration.camera.K,
-            self.world_from_camera,
+            None if mount is None else mount @ self.mount_from_camera(config.camera),
+            robot=robot,
         )
 
-    def picture(self, config: NodeConfig) -> Bytes | None:
-        """The colour image, registered to `frame`. Raises `InputError`."""
+    def picture(self, config: StreamConfig, frame: Frame) -> Bytes | None:
+        """The colour image, registered to the frame. Raises `InputError`."""
         if self.color is None:
             return None
-        shape = (self.depth.height, self.depth.width)
         color = color_of(self.color)
-        rows, columns = _nearest_pixels(color.shape, shape, "stretch")
-        calibration = calibration_of(self.info, shape, config.camera.rectified)
+        rows, columns = _nearest_pixels(color.shape, frame.depth.shape, "stretch")
+        calibration = calibration_of(self.info, frame.depth.shape, config.camera.rectified)
         return calibration.undistort(color[np.ix_(rows, columns)], outside=0)
+
+
+def names_in(label_info: Message) -> dict[int, str]:
+    return {entry.class_id: entry.class_name for entry in label_info.class_map}
 
 
 def registered_labels(labels: Ints, shape: tuple[int, ...], fit: LabelFit) -> Ints:

@@ -1,17 +1,18 @@
-"""`sensor_msgs/Image` to and from arrays, without `cv_bridge`, which fails under NumPy 2."""
+"""`Image` and `CompressedImage` as arrays, without `cv_bridge`, which fails under NumPy 2."""
 
-from array import array
+import io
+import struct
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sensor_msgs.msg import Image
-from std_msgs.msg import Header
 
 from hidden_support_ros.arrays import Bytes, Floats, Ints
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.frame import check_image_size
+from hidden_support_ros.frame_folder import IMAGE_ERRORS, decode_depth, read_image
+from hidden_support_ros.streams import Message
 
 # The element type and channel count of each encoding.
 LAYOUTS = {
@@ -33,9 +34,10 @@ DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1", "64FC1")
 LABEL_ENCODINGS = tuple(name for name, (kind, _) in LAYOUTS.items() if not kind.startswith("f"))
 COLOR_ENCODINGS = ("rgb8", "bgr8", "rgba8", "bgra8", "mono8")
 SATURATED_MILLIMETRES = 65535  # some cameras' "no reading"
+_DEPTH_HEADER = struct.Struct("<iff")
 
 
-def pixels(image: Image, role: str, encodings: Collection[str]) -> NDArray[Any]:
+def pixels(image: Message, role: str, encodings: Collection[str]) -> NDArray[Any]:
     """A view of the message's data: rows, columns and, if there are several, channels."""
     if image.encoding not in encodings:
         raise InputError(f"{role} is encoded as {image.encoding!r}; send {', '.join(encodings)}")
@@ -57,8 +59,10 @@ def pixels(image: Image, role: str, encodings: Collection[str]) -> NDArray[Any]:
     return view[..., 0] if channels == 1 else view
 
 
-def depth_of(image: Image) -> Floats:
+def depth_of(image: Message) -> Floats:
     """Metres. No reading is 0, NaN or infinite."""
+    if _is_compressed(image):
+        return _compressed_depth(image)
     if image.encoding in LAYOUTS and LAYOUTS[image.encoding][0] == "u1":
         raise InputError(
             f"depth is 8-bit ({image.encoding}), so it was compressed or drawn as a picture; "
@@ -70,25 +74,47 @@ def depth_of(image: Image) -> Floats:
     return np.where(values == SATURATED_MILLIMETRES, 0, values).astype(np.float32) / 1000
 
 
-def labels_of(image: Image) -> Ints:
+def labels_of(image: Message) -> Ints:
+    if _is_compressed(image):
+        return _png(bytes(image.data), image.format, "the segmentation")
     return pixels(image, "the segmentation", LABEL_ENCODINGS)
 
 
-def color_of(image: Image) -> Bytes:
+def color_of(image: Message) -> Bytes:
     """RGB."""
+    if _is_compressed(image):
+        return _decoded(bytes(image.data), "the colour image", "RGB").astype(np.uint8)
     values = pixels(image, "the colour image", COLOR_ENCODINGS)
     if values.ndim == 2:
         return np.stack([values] * 3, axis=-1)
     return values[..., 2::-1] if image.encoding.startswith("bgr") else values[..., :3]
 
 
-def image_message(header: Header, values: NDArray[Any], encoding: str) -> Image:
-    packed = values.astype("<" + LAYOUTS[encoding][0], order="C")
-    return Image(
-        header=header,
-        height=packed.shape[0],
-        width=packed.shape[1],
-        encoding=encoding,
-        step=packed[0].nbytes,
-        data=array("B", packed.tobytes()),  # rclpy checks any other sequence byte by byte
-    )
+def _is_compressed(image: Message) -> bool:
+    return hasattr(image, "format")
+
+
+def _compressed_depth(image: Message) -> Floats:
+    """`compressedDepth` puts a header before its PNG, and stores floats as inverse depth."""
+    data = bytes(image.data)
+    if "compressedDepth" not in image.format:
+        return decode_depth(_png(data, image.format, "depth"), 0.001)
+    units = _png(data[_DEPTH_HEADER.size :], image.format, "depth")
+    if not image.format.startswith("32F"):
+        return decode_depth(units, 0.001)
+    _, scale, offset = _DEPTH_HEADER.unpack_from(data)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(units > 0, scale / (units - offset), 0).astype(np.float32)
+
+
+def _png(data: bytes, kind: str, role: str) -> Ints:
+    if not data.startswith(b"\x89PNG"):
+        raise InputError(f"{role} is compressed as {kind!r}; set the transport's format to png")
+    return _decoded(data, role)
+
+
+def _decoded(data: bytes, role: str, mode: str | None = None) -> Ints:
+    try:
+        return read_image(io.BytesIO(data), mode)
+    except (OSError, *IMAGE_ERRORS) as error:
+        raise InputError(f"{role} cannot be decompressed: {error}") from error

@@ -1,0 +1,1 @@
+"""Frames from ROS 2 bags and BOP scenes."""
