@@ -110,22 +110,25 @@ def _without_flying(left: _Leftovers) -> _Leftovers:
 def _boxed(
     left: _Leftovers, room: Room, least: float, rng: np.random.Generator
 ) -> Iterator[Finding]:
-    """Walls first, then the largest patches."""
+    """Walls first, then the largest patches. A box takes in the later patches that it holds."""
     patches = left.pieces(least)
     large = [bool(np.linalg.norm(np.ptp(points, axis=0)) > _FIXTURE) for points in patches]
+
+    def claimed(box: Box, fixed: bool) -> Finding:
+        patches[:] = [points[~box.contains(points, _MARGIN)] for points in patches]
+        return Finding("unknown", box.body, 1.0, fixed=fixed)
+
     if any(large):
         # What is level with a large patch's top is likely the same bin, seen past the heap.
         tops = np.array([points[:, 2].max() for points in patches])
-        large = (
-            (np.abs(tops[:, None] - tops[large]) < room.seen.tolerance + _SPACING).any(1).tolist()
-        )
+        level = np.abs(tops[:, None] - tops[large]) < room.seen.tolerance + _SPACING
+        large = level.any(axis=1).tolist()
         for wall in find_walls(np.vstack(list(compress(patches, large))), room, least, rng):
-            patches = [points[~wall.contains(points, _MARGIN)] for points in patches]
-            yield Finding("unknown", wall.body, 1.0, fixed=True)
-    for points, is_fixture in zip(patches, large, strict=True):
-        for box in room.cover(points, least, is_fixture, rng):
+            yield claimed(wall, fixed=True)
+    for index, is_fixture in enumerate(large):
+        for box in room.cover(patches[index], least, is_fixture, rng):
             box = room.grown(box, is_fixture)
-            yield Finding("unknown", box.body, 1.0, fixed=is_fixture or not room.bears(box))
+            yield claimed(box, fixed=is_fixture or not room.bears(box))
 
 
 def _still_there(

@@ -4,6 +4,7 @@ import trimesh
 
 from hidden_support_ros import InputError
 from hidden_support_ros.archives import write_archive
+from hidden_support_ros.cli.main import main
 from hidden_support_ros.geometry.field import signed_distances
 from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.objects.hulls import clearance, convex_hull
@@ -111,3 +112,32 @@ def test_labels_find_their_class_as_people_type_them(library, label):
 
 def test_an_unknown_label_finds_nothing(library):
     assert library.find("035_power_drill") is None
+
+
+def test_objects_are_listed_shown_and_removed(tmp_path, capsys):
+    box().export(tmp_path / "brick.stl")
+    add_object(tmp_path / "brick.stl", "my brick", 0.3, tmp_path)
+
+    def run(*words):
+        return main(["objects", *words, "--library", str(tmp_path)]), *capsys.readouterr()
+
+    assert run("list")[1].splitlines()[14].split()[:3] == ["15", "my", "brick"]
+    assert "0.3 kg" in run("show", "My_Brick")[1]
+    assert "did you mean 'my brick'" in run("show", "my brik")[2]
+    assert "built in" in run("remove", "025_mug")[2]
+    assert run("remove", "../brick")[0] == 2
+    assert run("remove", "my brick")[0] == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["brick.stl"]
+
+
+def test_an_interrupted_replacement_leaves_the_old_object(tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    box().export(tmp_path / "brick.stl")
+    add_object(tmp_path / "brick.stl", "brick", 0.3, tmp_path / "library")
+    monkeypatch.setattr("os.fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        add_object(tmp_path / "brick.stl", "brick", 0.5, tmp_path / "library", replace=True)
+    assert [path.name for path in (tmp_path / "library").iterdir()] == ["brick.npz"]
+    assert Library.load(tmp_path / "library")["brick"].mass == 0.3

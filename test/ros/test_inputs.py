@@ -1,14 +1,18 @@
 """From publishers to captures, over DDS."""
 
+import io
 import time
+from array import array
 
 import numpy as np
 import pytest
 import rclpy.time
 from builtin_interfaces.msg import Time
+from PIL import Image as Picture
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo
@@ -17,6 +21,7 @@ from hidden_support_ros import Frame
 from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.inputs import Inputs
+from hidden_support_ros.ros.messages import image_message
 from hidden_support_ros.ros.simulated_camera import (
     LATCHED,
     label_info_message,
@@ -183,3 +188,33 @@ def test_names_come_from_the_parameter_then_label_info_then_the_library(graph):
     named.inputs.follow(with_color=False)
     assert plain.take().label_names == {0: "025_mug"}
     assert named.inputs.label_names()[0] == {2: "bowl"}
+
+
+def test_a_compressed_depth_topic_is_followed(graph):
+    rig = Rig(graph, topics=(LABELS, INFO))
+    publisher = graph.node.create_publisher(CompressedImage, DEPTH, 10)
+    graph.until(lambda: rig._connected() and publisher.get_subscription_count())
+    content = io.BytesIO()
+    Picture.fromarray(np.full((6, 8), 750, np.uint16)).save(content, "PNG")
+    header = Header(stamp=Time(sec=1), frame_id="camera")
+    data = array("B", bytes(12) + content.getvalue())
+    publisher.publish(CompressedImage(header=header, format="16UC1; compressedDepth", data=data))
+    rig.send(1)
+    assert np.array_equal(rig.take().frame(rig.config).depth, FRAME.depth)
+
+
+def test_a_frame_waits_for_the_robot_mask_once_it_has_a_publisher(graph):
+    rig = Rig(graph)
+    publisher = graph.node.create_publisher(Image, "robot_mask/image", 10)
+    graph.until(lambda: rig._connected() and publisher.get_subscription_count())
+    rig.send(1)
+    graph.until(lambda: not rig.inputs.take() and "robot_mask" in rig.inputs.missing())
+    publisher.publish(image_message(Header(stamp=Time(sec=1)), 255 * np.tri(6, 8), "mono8"))
+    assert np.array_equal(rig.take().frame(rig.config).robot, np.tri(6, 8))
+
+
+@pytest.mark.parametrize(("name", "forward"), [("camera_link", 0), ("camera_optical_frame", 2)])
+def test_a_frame_that_is_not_optical_looks_along_its_x(graph, name, forward):
+    rig = Rig(graph, **{"camera.axes": "by_name"})
+    rig.send(1, frame_id=name)
+    assert rig.take().mount_from_camera(rig.config.camera)[forward, 2] == 1

@@ -46,3 +46,24 @@ def test_arguments_reach_the_node(graph, tmp_path):
     )
     assert answer.header.frame_id == "lens"
     assert answer.detections
+
+
+@pytest.mark.parametrize(
+    ("camera", "depth"),
+    [
+        ("realsense", "/camera/camera/aligned_depth_to_color/image_raw"),
+        ("zed", "/zed/zed_node/depth/depth_registered"),
+        ("orbbec", "/camera/depth/image_raw"),
+        ("gazebo", "/rgbd_camera/depth_image"),
+    ],
+)
+def test_a_preset_finds_its_cameras_topics(graph, tmp_path, camera, depth):
+    beside = f"{depth.rpartition('/')[0]}/camera_info"
+    graph.start(
+        "simulated_camera", "-r", f"depth/image:={depth}", "-r", f"depth/camera_info:={beside}"
+    )
+    arguments = [f"camera:={camera}", "use_sim_time:=false"]
+    answer = first_answer(
+        graph, tmp_path, "imagine/hidden_objects", "imagine.launch.py", *arguments
+    )
+    assert answer.detections

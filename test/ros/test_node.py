@@ -23,6 +23,7 @@ from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 from hidden_support_ros import Scene
+from hidden_support_ros.cli.main import main
 from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.ros.messages import pose_of
 from hidden_support_ros.ros.simulated_camera import stream_messages
@@ -73,13 +74,14 @@ def view(library):
 
 
 @pytest.fixture(scope="module")
-def cell(ros):
+def cell(ros, tmp_path_factory):
     """The demo: both nodes, and a planning scene with leftovers of an earlier run."""
     graph = Graph()
     try:
         server = SceneServer(graph, others=["table", "hidden_support/stale"])
+        patient = ("request_timeout:=60.0", "planning_scene.timeout:=60.0")
         node = Imagine(
-            graph, "max_rate:=1.0", "request_timeout:=60.0", "planning_scene.timeout:=60.0"
+            graph, "max_rate:=1.0", f"save_folder:={tmp_path_factory.mktemp('frames')}", *patient
         )
         camera = graph.start("simulated_camera", "-p", "rate:=2.0")
         node.says("hidden objects")
@@ -150,6 +152,20 @@ def test_the_planning_scene_is_filled_cleared_and_filled_on_request(cell):
     assert seconds_of(server.world["hidden_support/hidden_1"].header.stamp) > asked_at - 1e-3
     assert node.ask("imagine").success
     assert len(server.diffs) == 3  # the heap is as it was, so MoveIt hears nothing more
+
+
+def test_a_saved_frame_is_replayed_by_the_command_line(cell, tmp_path):
+    graph, node, *_ = cell
+    texts = graph.record(String, "imagine/scene")
+    first, second = (Path(node.ask("save_frame").message) for _ in range(2))
+    assert first != second
+    settings = ["--config", str(first / "settings.yaml")]
+    assert main(["imagine", str(first), *settings, "--out", str(tmp_path)]) == 0
+    replayed = Scene.from_json((tmp_path / first.name / "scene.json").read_text())
+    live = Scene.from_json(graph.until(lambda: texts)[0].data)
+    assert [item.id for item in replayed.objects] == [item.id for item in live.objects]
+    for again, item in zip(replayed.objects, live.objects, strict=True):
+        assert np.allclose(again.world_from_object, item.world_from_object, atol=1e-3)
 
 
 def test_ctrl_c_ends_both_nodes_cleanly_and_leaves_the_obstacles(cell):

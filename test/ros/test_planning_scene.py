@@ -238,3 +238,14 @@ def test_other_ids_and_a_turned_can_are_no_change_but_a_turned_box_is(library):
 
     assert spun("a", CAN, 0).matches(spun("b", CAN, 2), 0.01)
     assert not spun("a", "003_cracker_box", 0).matches(spun("a", "003_cracker_box", 0.5), 0.01)
+
+
+def test_an_unknown_object_is_a_box_that_is_sent_again_only_when_it_changes(rig):
+    server = rig.serve()
+    pose = make_pose(translation=[0.2, 0, 0])
+    stranger = SceneObject("unknown_1", "unknown", "unknown", pose, 1.0, size=(0.1, 0.2, 0.3))
+    for item in (stranger, stranger, replace(stranger, size=(0.1, 0.2, 0.4))):
+        assert rig.request(item)[0]
+    assert len(server.diffs) == 2
+    [box] = server.world["hidden_support/unknown_1"].primitives
+    assert (box.type, list(box.dimensions)) == (box.BOX, [0.1, 0.2, 0.4])

@@ -5,11 +5,13 @@ import sys
 import numpy as np
 import pytest
 import torch
+import trimesh
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from hidden_support_ros import Config
 from hidden_support_ros.cli.main import main
+from hidden_support_ros.objects.prepare import add_object
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.training.losses import cross_entropy, expand, gradient_penalty
 from hidden_support_ros.training.presets import preset_config
@@ -133,3 +135,18 @@ def test_a_score_that_only_counts_objects_has_no_skill_at_equal_count():
     sizes, stable = np.array([1, 1, 1, 9, 9, 9]), np.array([1, 1, 0, 1, 0, 0], bool)
     assert area_under_curve(-sizes, stable) == pytest.approx(2 / 3)
     assert area_under_curve(-sizes, stable, sizes) == 0.5
+
+
+def test_finetuning_adds_a_class_and_keeps_what_was_learnt(tmp_path, demo):
+    trimesh.creation.box([0.06, 0.05, 0.04]).export(tmp_path / "brick.stl")
+    add_object(tmp_path / "brick.stl", "brick", 0.1, tmp_path / "mine")
+    cell = {"library": str(tmp_path / "mine"), "classes": "brick,plate,apple,tuna_fish_can"}
+    flags = [f"--{name}={value}" for name, value in cell.items()]
+    size = ["--heaps=10", "--steps=2", "--workers=2", "--device=cpu"]
+    assert main(["finetune", "--out", str(tmp_path / "run"), *flags, *size]) == 0
+    weights = {"generator.weights": str(tmp_path / "run/full.safetensors")}
+    pipeline = Pipeline(Config.from_flat(cell | weights))
+    assert pipeline.imaginer.card.classes == pipeline.library.names
+    scene = pipeline.imagine(demo.frame)
+    assert len(scene.hidden) == 1
+    assert scene.hidden_occupancy.probabilities.max() > 0.8

@@ -1,0 +1,205 @@
+"""Bags and BOP scenes give the frames that went into them."""
+
+import io
+import json
+import struct
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from rosbags.rosbag2 import StoragePlugin, Writer
+
+from hidden_support_ros import InputError, Scene, read_frame
+from hidden_support_ros.cli.main import main
+from hidden_support_ros.frame_folder import write_frame
+from hidden_support_ros.geometry.poses import about_z, invert, make_pose, quaternion_of
+from hidden_support_ros.recordings.bag import _types
+from hidden_support_ros.recordings.config import RecordingConfig
+from hidden_support_ros.recordings.sources import frames_in
+from hidden_support_ros.streams.images import depth_of, labels_of
+
+TYPES = _types()
+
+
+def make(kind, *values, **fields):
+    package, name = kind.split("/")
+    return TYPES.types[f"{package}/msg/{name}"](*values, **fields)
+
+
+def header(second, frame="lens"):
+    return make("std_msgs/Header", make("builtin_interfaces/Time", second, 0), frame)
+
+
+def image(second, values, encoding):
+    data = np.frombuffer(values.tobytes(), np.uint8)
+    return make(
+        "sensor_msgs/Image", header(second), *values.shape, encoding, 0, values[0].nbytes, data
+    )
+
+
+def png(values):
+    content = io.BytesIO()
+    Image.fromarray(values).save(content, "PNG")
+    return content.getvalue()
+
+
+def compressed(second, kind, data):
+    return make("sensor_msgs/CompressedImage", header(second), kind, np.frombuffer(data, np.uint8))
+
+
+def millimetres(frame):
+    return np.rint(frame.depth * 1000).astype(np.uint16)
+
+
+def tf(second, parent, child, pose):
+    place = make("geometry_msgs/Vector3", *pose[:3, 3])
+    move = make(
+        "geometry_msgs/Transform", place, make("geometry_msgs/Quaternion", *quaternion_of(pose))
+    )
+    stamped = make("geometry_msgs/TransformStamped", header(second, parent), child, move)
+    return make("tf2_msgs/TFMessage", [stamped])
+
+
+def write_bag(path, frame, seconds, storage=StoragePlugin.MCAP, extra=()):
+    """The segmentation comes a frame late, and the wrist turns through the true pose at 2 s."""
+    camera, roi = frame.camera, make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+    lens = ("plumb_bob", np.zeros(5), camera.K.ravel(), np.eye(3).ravel(), np.zeros(12), 0, 0, roi)
+    names = [make("vision_msgs/VisionClass", *entry) for entry in frame.label_names.items()]
+    wrist_from_lens = make_pose(translation=[0.1, 0, 0])
+    wrist = frame.world_from_camera @ invert(wrist_from_lens)
+    messages = [
+        ("/tf_static", tf(0, "wrist", "lens", wrist_from_lens)),
+        ("/tf", tf(1, "base", "wrist", wrist @ about_z(-0.1))),
+        ("/tf", tf(3, "base", "wrist", wrist @ about_z(0.1))),
+        ("/cam/color/camera_info", make("sensor_msgs/CameraInfo", header(0), 9, 9, *lens)),
+        ("/cam/depth/camera_info", make("sensor_msgs/CameraInfo", header(0), 480, 640, *lens)),
+        ("/masks/names", make("vision_msgs/LabelInfo", header(0), names, 0.5)),
+    ]
+    for second in [*seconds, seconds[-1] + 1]:
+        messages.append(("/cam/depth/image", image(second, millimetres(frame), "16UC1")))
+        messages.append(("/masks/image", image(second - 1, frame.labels, "32SC1")))
+    with Writer(path, version=9, storage_plugin=storage) as writer:
+        kinds = {topic: message.__msgtype__ for topic, message in [*messages, *extra]}
+        links = {t: writer.add_connection(t, kind, typestore=TYPES) for t, kind in kinds.items()}
+        for time, (topic, message) in enumerate([*messages, *extra]):
+            writer.write(links[topic], time, TYPES.serialize_cdr(message, kinds[topic]))
+    return path
+
+
+def read(path, **settings):
+    config = RecordingConfig.from_flat(settings)
+    return {name: frame() for name, frame in frames_in(path, config, ())}
+
+
+def assert_same(found, frame):
+    assert np.allclose(found.depth, frame.depth, atol=6e-4)
+    assert found.camera == frame.camera
+    for label in np.unique(frame.labels[frame.labels > 0]):
+        [own] = np.unique(found.labels[frame.labels == label])
+        assert found.label_names[own] == frame.label_names[label]
+
+
+@pytest.mark.parametrize("storage", list(StoragePlugin))
+def test_a_bag_gives_its_frames_with_interpolated_poses(tmp_path, demo, storage):
+    bag = write_bag(tmp_path / "run", demo.frame, [1, 2, 3], storage)
+    frames = read(bag, world_frame="base")
+    assert list(frames) == ["000000", "000001", "000002"]
+    assert_same(frames["000001"], demo.frame)
+    assert np.allclose(frames["000001"].world_from_camera, demo.frame.world_from_camera)
+    [file] = (path for path in bag.iterdir() if path.suffix != ".yaml")
+    assert list(read(file, every=2)) == ["000000", "000002"]
+
+
+def test_a_frame_with_no_transform_is_reported_and_the_rest_answered(tmp_path, demo, capsys):
+    bag, out = write_bag(tmp_path / "run", demo.frame, [2, 3, 4]), tmp_path / "out"
+    flags = ["--world-frame", "base", "--method", "visible", "--out", str(out)]
+    assert main(["imagine", str(bag), *flags]) == 2
+    assert capsys.readouterr().err.count("no transform from 'lens' to 'base'") == 1
+    assert len(Scene.from_json((out / "run/000000/scene.json").read_text()).visible) == 6
+
+
+def test_a_doubtful_or_broken_bag_names_the_remedy(tmp_path, demo):
+    other = [("/cam/depth/raw", image(1, millimetres(demo.frame), "16UC1"))]
+    bag = write_bag(tmp_path / "run", demo.frame, [1], extra=other)
+    with pytest.raises(InputError, match=r"--topics\.depth with one of /cam/depth/image, /cam"):
+        read(bag)
+    assert len(read(bag, **{"topics.depth": "cam/depth/image"})) == 1
+    [file] = bag.glob("*.mcap")
+    file.write_bytes(file.read_bytes()[:5000])
+    with pytest.raises(InputError, match="run: "):
+        read(bag)
+
+
+def test_compressed_depth_decodes_as_its_transport_encodes_it(demo):
+    whole, depth = millimetres(demo.frame), demo.frame.depth
+    message = compressed(0, "16UC1; compressedDepth", bytes(12) + png(whole))
+    assert np.allclose(depth_of(message), whole / 1000)
+    scale = 100.0 * 101
+    offset = 1 - scale / 10
+    inverse = (scale / depth + offset).astype(np.uint16)
+    inverse[0] = 0
+    data = struct.pack("<iff", 0, scale, offset) + png(inverse)
+    decoded = depth_of(compressed(0, "32FC1; compressedDepth png", data))
+    assert np.allclose(decoded[1:], depth[1:], atol=5e-4)
+    assert not decoded[0].any()
+
+
+@pytest.mark.parametrize(
+    ("decode", "kind", "data", "cause"),
+    [
+        (depth_of, "16UC1; compressedDepth rvl", bytes(40), "format to png"),
+        (
+            depth_of,
+            "16UC1; compressedDepth png",
+            bytes(12) + png(np.eye(50, dtype="u2"))[:60],
+            "decomp",
+        ),
+        (depth_of, "16UC1; png compressed", png(np.eye(5, dtype="u1")), "8 bits"),
+        (labels_of, "mono8; jpeg compressed mono8", b"\xff\xd8\xff", "format to png"),
+    ],
+    ids=["rvl", "truncated", "8-bit", "jpeg"],
+)
+def test_lossy_or_broken_compression_is_refused(decode, kind, data, cause):
+    with pytest.raises(InputError, match=cause):
+        decode(compressed(0, kind, data))
+
+
+def write_bop(scene, frame, ids):
+    for folder in ("depth", "mask_visib"):
+        (scene / folder).mkdir(parents=True)
+    (scene / "depth/000007.png").write_bytes(png(np.rint(frame.depth * 1e4).astype(np.uint16)))
+    for index, label in enumerate(ids):
+        mask = (frame.labels == label) * np.uint8(255)
+        (scene / f"mask_visib/000007_{index:06d}.png").write_bytes(png(mask))
+    camera = {"cam_K": frame.camera.K.ravel().tolist(), "depth_scale": 0.1}
+    (scene / "scene_camera.json").write_text(json.dumps({"7": camera}))
+    (scene / "scene_gt.json").write_text(json.dumps({"7": [{"obj_id": i} for i in ids.values()]}))
+    return scene
+
+
+def test_a_bop_scene_is_named_by_its_data_set_or_by_the_user(tmp_path, demo):
+    labels = np.where(np.isin(demo.frame.labels, [2, 13]), demo.frame.labels, 0)
+    frame, ids = replace(demo.frame, labels=labels), {2: 2, 13: 14}
+    assert_same(read(write_bop(tmp_path / "ycbv/test/000048", frame, ids))["000007"], frame)
+    scene = write_bop(tmp_path / "other/000001", frame, ids)
+    with pytest.raises(InputError, match=r"--labels\.names"):
+        read(scene)
+    assert_same(
+        read(scene, **{"labels.names": ",,003_cracker_box" + "," * 12 + "025_mug"})["000007"], frame
+    )
+
+
+def test_a_saved_frame_keeps_fine_depth_wide_ids_and_the_robot(tmp_path, demo):
+    names = {100_000 * label - 1: name for label, name in demo.frame.label_names.items()}
+    frame = replace(
+        demo.frame,
+        labels=100_000 * demo.frame.labels - 1,
+        label_names=names,
+        robot=demo.instances == 3,
+    )
+    write_frame(frame, tmp_path)
+    saved = read_frame(tmp_path)
+    assert_same(saved, frame)
+    assert np.abs(saved.depth - frame.depth).max() < 6e-5
+    assert np.array_equal(saved.robot, frame.robot)
