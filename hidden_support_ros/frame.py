@@ -53,7 +53,9 @@ class Frame:
 
 def check_image_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
-        raise InputError(f"the image is {width}x{height}; scale it to 1 to {MAX_PIXELS} pixels")
+        raise InputError(
+            f"the image is {width}x{height}; scale it to the limit, 1 to {MAX_PIXELS} pixels"
+        )
 
 
 def checked_depth(depth: ArrayLike) -> Floats:

@@ -92,8 +92,10 @@ class Pipeline:
         watch.lap("visible")
         others = []
         if self.explainer:
-            room = Room(seen, [fit.body for fit in fits], self.library)
             others += unrefuted(known, fits, seen, self.library)
+            # What has lost its label is no stranger, but a guess must not explain one away.
+            bodies = [fit.body for fit in fits] + [old.body for old in others if not old.classes]
+            room = Room(seen, bodies, self.library)
             others += find_strangers(room, self.config.unknown.range, known, rng)
             watch.lap("unknown")
         if past and is_unchanged(known, fits, others):

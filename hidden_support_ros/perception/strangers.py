@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from hidden_support_ros.arrays import Bools, Floats, Ints
 from hidden_support_ros.findings import Finding
-from hidden_support_ros.geometry.poses import transform
+from hidden_support_ros.geometry.poses import transform, yaws
 from hidden_support_ros.geometry.render import plane_depth
 from hidden_support_ros.perception.boxes import Box, Room
 from hidden_support_ros.perception.observation import NO_CLASS
@@ -23,10 +23,11 @@ MAX_BOXES = 48
 _SPACING = 0.005  # between the pixels that are looked at, at the heap's range
 _BREAK = 0.02  # of depth between neighbours on one surface
 _BOW = 0.012  # per metre from the heap: how far the table's image may leave its plane
-_FIXTURE = 0.35  # what is longer than this cannot be picked
+_FIXTURE = 0.32  # what is wider than this cannot be picked
 _MARGIN = 0.012  # around an old box, within which points are still its own
 _STRAY = 0.15  # the farthest that a box may have moved and keep its id
 
+_COMPASS = yaws(np.arange(6) * np.pi / 6)[:, :3, 0].T
 _MIN_AREA = 2e-4  # m^2, which grows with the noise
 _KEPT = 0.85  # the share of an object that its old boxes must hold
 _REFUTED = (0.15, 0.75)  # the emptiness of an old box that holds no points, and some
@@ -92,8 +93,12 @@ def _leftovers(room: Room, stride: int, reach: float) -> _Leftovers:
     left = _Leftovers(depth, rows, columns, points).without(room.clearances(points) < slack)
     centres = np.vstack([room.layout.centres(room.library), np.zeros(3)])
     away = cdist(left.points, centres).min(axis=1)
-    low = left.points[:, 2] < 1.5 * seen.tolerance + _BOW * away
-    return _without_flying(left.without(low | (away > reach)))
+    rise = (left.points[:, 2] - 1.5 * seen.tolerance - _BOW * away) / (_BOW * away + seen.noise)
+    raised = (rise > 0) & (away < reach)
+    left, rise = left.without(~raised), rise[raised]
+    # A patch that only just clears the table is a bow in its image, and would come and go.
+    patches = left.patches()
+    return _without_flying(left.without(np.bincount(patches, rise > 1)[patches] < 3))
 
 
 def _without_flying(left: _Leftovers) -> _Leftovers:
@@ -112,7 +117,7 @@ def _boxed(
 ) -> Iterator[Finding]:
     """Walls first, then the largest patches. A box takes in the later patches that it holds."""
     patches = left.pieces(least)
-    large = [bool(np.linalg.norm(np.ptp(points, axis=0)) > _FIXTURE) for points in patches]
+    large = [bool(np.ptp(points @ _COMPASS, axis=0).max() > _FIXTURE) for points in patches]
 
     def claimed(box: Box, fixed: bool) -> Finding:
         patches[:] = [points[~box.contains(points, _MARGIN)] for points in patches]

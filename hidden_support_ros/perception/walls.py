@@ -11,11 +11,12 @@ from hidden_support_ros.perception.table import heights, random_planes
 
 # Metres.
 _THICKNESS = 0.006  # on either side of a wall's plane, plus the noise
-_MIN_LENGTH = 0.06  # that must be seen
+_MIN_LENGTH = 0.05  # that must be seen, and the least height
 _GAP = 0.3  # a longer one ends a wall, even if it is out of sight
 _LEAN = 0.3  # the sine of the most that a wall may lean
 _MAX_WALLS = 12
 _SAMPLE, _TRIALS = 400, 256
+_FLANKS = 1.6  # the points around a wall, against those in it
 _OPEN = 0.4  # the share of a wall that may be ruled out
 _BLOCKED = 0.1  # of a new layer at its end
 
@@ -23,6 +24,7 @@ _BLOCKED = 0.1  # of a new layer at its end
 def find_walls(points: Floats, room: Room, least: float, rng: np.random.Generator) -> Iterator[Box]:
     """A wall needs `least` points. The x axis of its box is its normal, and y runs along it."""
     thickness, top = _THICKNESS + room.seen.noise * 2, points[:, 2].max()
+    everything = points
     for _ in range(_MAX_WALLS):
         if len(points) < max(least, 3):
             return
@@ -32,13 +34,17 @@ def find_walls(points: Floats, room: Room, least: float, rng: np.random.Generato
             return
         box = Box.around(points[on], axes_around(plane[:3], LEVEL)[:, [2, 1, 0]] * [1, -1, 1])
         points = points[~box.contains(points, thickness)]
+        # A slice through a shelf has as many points beside it as in it.
+        beside = box.contains(everything, 3 * thickness).sum()
+        is_thin = beside < _FLANKS * box.contains(everything, thickness / 2).sum()
         emptiness = min(room.emptiness(box), room.emptiness(_behind(box, plane, room)))
-        if box.size[1] > _MIN_LENGTH and emptiness < _OPEN:
+        if is_thin and box.size[1] > _MIN_LENGTH and emptiness < _OPEN:
             box = room.pushed(box, 2, -1, np.inf)
             box = room.pushed(box, 2, 1, top - box.pose[2, 3] - box.size[2] / 2, _BLOCKED)
             for side in (-1, 1):
                 box = room.pushed(box, 1, side, _GAP, _BLOCKED)
-            yield box
+            if box.size[2] > _MIN_LENGTH:
+                yield box
 
 
 def _best_plane(points: Floats, thickness: float, rng: np.random.Generator) -> Floats:

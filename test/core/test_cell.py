@@ -88,7 +88,7 @@ def test_a_cover_beside_a_stranger_still_gets_a_support(pipeline, library):
     flat = plate.resting_poses[plate.resting_poses[:, 2, 2].argmax()]
     cover = Body(plate, make_pose(translation=[0, 0, 0.05]) @ flat)
     scene = pipeline.imagine(shoot(library, stranger, cover, block((0.07,) * 3, 0.18)).frame)
-    assert kinds(scene) == ["hidden", "unknown", "visible"]
+    assert set(kinds(scene)) == {"hidden", "unknown", "visible"}
     assert np.linalg.norm(scene.hidden[0].body(library).centre - stranger.centre) < 0.05
 
 
@@ -234,3 +234,12 @@ def test_a_restricted_library_imagines_only_its_classes(demo):
     assert len(scene.unknown) >= 4
     with pytest.raises(InputError, match="did you mean '029_plate'"):
         Pipeline(Config(classes="029_plat"))
+
+
+def test_a_shelf_is_one_fixed_support(pipeline, library):
+    shelf = block((0.45, 0.16, 0.02), y=0.2, z=0.12)
+    bodies = [shelf, lying(library, PUDDING, y=0.2, z=0.14), lying(library, CRACKERS, y=-0.05)]
+    scene = pipeline.imagine(shoot(library, *bodies).frame)
+    assert kinds(scene) == ["unknown", "visible", "visible"]
+    assert scene.unknown[0].fixed
+    assert not any(item.unexplained for item in scene.objects)

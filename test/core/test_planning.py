@@ -7,6 +7,7 @@ import pytest
 from hidden_support_ros import Alternative, Scene, SceneObject
 from hidden_support_ros.cli.main import main
 from hidden_support_ros.frame_folder import write_frame
+from hidden_support_ros.geometry.poses import LEVEL
 from hidden_support_ros.planning.picks import SAFE, plan
 from hidden_support_ros.planning.removals import Removals
 
@@ -47,15 +48,15 @@ def test_an_alternative_counts_by_its_weight(stack, library):
     assert scene.supports[0].probability == pytest.approx(0.7, abs=0.05)
 
 
-def test_what_rests_on_something_unknown_is_not_disturbed(stack, library):
-    assert plan(stack, library, 0.0, pinned=["plate"])["can"].disturbs < 0.05
+def test_what_the_robot_holds_is_not_disturbed(stack, library):
+    assert plan(stack, library, 0.0, held=["plate"])["can"].disturbs < 0.05
 
 
 def test_the_picks_that_free_an_object_are_safe_and_no_fewer_would_do(heaps, library):
     lengths = []
     for heap in heaps:
         scene = plan(scene_of(heap), library, 0.0)
-        removals = Removals(scene.objects, library, 0.0, ())
+        removals = Removals(scene.objects, library, 0.0, (), LEVEL)
         assert sorted(scene.pick_order) == sorted(item.id for item in scene.objects)
 
         def is_safe(picks, removals=removals):

@@ -12,6 +12,7 @@ from hidden_support_ros.evaluation.folders import find_frames, group_of
 from hidden_support_ros.evaluation.judges import open_judge
 from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
 from hidden_support_ros.evaluation.truth import read_truth, truth_of, write_truth
+from hidden_support_ros.objects.library import Library
 from hidden_support_ros.simulation.views import take_view
 
 
@@ -86,3 +87,17 @@ def test_hard_frames_come_only_from_standing_heaps_that_need_a_hidden_object(
     assert np.allclose(clean.world_from_camera[2, :3], truth.table_from_camera[2, :3])
     assert noisy.world_from_camera is None
     assert not np.array_equal(noisy.depth, clean.depth)
+
+
+@pytest.mark.parametrize("kind", ["strangers", "stranger_covers", "bins", "added", "added_covers"])
+def test_a_cell_frame_names_only_what_the_library_has(library, kind):
+    extended = Library([*library, replace(library["007_tuna_fish_can"], name="puck")])
+    known = extended if kind.startswith("added") else library
+    with open_judge("pybullet") as judge:
+        [(frame, truth)] = simulate_frames(
+            Selection(Path(), kind, others=extended), 1, known, judge
+        )
+    assert set(frame.label_names.values()) == set(known.names)
+    special = [item for item in truth.objects if item.class_name in ("puck", "wall")]
+    assert len(special) >= {"bins": 4, "added_covers": 1}.get(kind, 2)
+    assert "covers" not in kind or any(item.supports_visible for item in special)

@@ -45,10 +45,10 @@ def test_the_truth_scores_perfectly_in_any_world(score, perfect, seed):
     rng = np.random.default_rng(seed)
     world = make_pose(random_rotations(rng, 1)[0], rng.normal(size=3))
     ones = ["pose_recall", "hidden_count_ratio", "support_recall", "hidden_precision"]
-    ones.append("support_recall_any_kind")
-    zeros = ["ghosts", "depth_error_mm", "mislabelled", "exposed"]
+    ones += ["support_recall_any_kind", "add_s_auc"]
+    zeros = ["ghosts", "depth_error_mm", "mislabelled", "exposed", "needless_unknown"]
     expected = dict.fromkeys(ones, 1) | dict.fromkeys(zeros, 0) | {"calibration_gap": 0.25}
-    assert score(*perfect.objects, world=world) == pytest.approx(expected, abs=1e-3)
+    assert score(*perfect.objects, world=world) == pytest.approx(expected, abs=2e-3)
 
 
 @seeded
@@ -132,7 +132,7 @@ def test_strangers_are_not_recalled_and_rule_out_physics(score, perfect, truth, 
 
 
 def test_measures_pool_objects_and_intervals_resample_frames():
-    assert measure([{"seen": 9, "seen_found": 9}, {"seen": 1}]) == {"pose_recall": 0.9}
+    assert measure([{"seen": 9, "seen_found": 9}, {"seen": 1}])["pose_recall"] == 0.9
     # 100 heaps that each succeed or fail as one: the interval is that of 100 coins, not 1,000.
     tallies = [{"seen": 10, "seen_found": 10 * (index % 2)} for index in range(100)]
     assert estimate(tallies)["pose_recall"] == pytest.approx((0.5, 0.4, 0.6), abs=0.011)

@@ -153,7 +153,7 @@ def test_frames_wait_for_the_transform_at_their_own_stamp(graph):
     tf.publish(TFMessage(transforms=first.transforms + second.transforms))
     capture = rig.take()
     assert capture.header == Header(stamp=Time(sec=2), frame_id=world)
-    assert capture.world_from_camera[0, 3] == pytest.approx(2)
+    assert capture.world_from_mount[0, 3] == pytest.approx(2)
     assert rig.inputs.missing() == ""
 
 
@@ -190,9 +190,14 @@ def test_names_come_from_the_parameter_then_label_info_then_the_library(graph):
     assert named.inputs.label_names()[0] == {2: "bowl"}
 
 
-def test_a_compressed_depth_topic_is_followed(graph):
+def test_a_compressed_depth_topic_is_followed(graph, request):
     rig = Rig(graph, topics=(LABELS, INFO))
-    publisher = graph.node.create_publisher(CompressedImage, DEPTH, 10)
+    context = rclpy.Context()  # within one, a topic has only one type
+    context.init()
+    request.addfinalizer(context.shutdown)
+    camera = rclpy.create_node("camera", namespace=graph.namespace, context=context)
+    request.addfinalizer(camera.destroy_node)
+    publisher = camera.create_publisher(CompressedImage, DEPTH, 10)
     graph.until(lambda: rig._connected() and publisher.get_subscription_count())
     content = io.BytesIO()
     Picture.fromarray(np.full((6, 8), 750, np.uint16)).save(content, "PNG")

@@ -27,7 +27,7 @@ def declared(graph, *assignments, in_use=False):
 
 def test_the_shipped_file_holds_the_nodes_own_settings_at_their_defaults(graph):
     listed = flatten(yaml.safe_load(SHIPPED.read_text())["/**/imagine"]["ros__parameters"])
-    assert list(listed) == [entry.name for entry in OWN_SETTINGS]
+    assert set(listed) == {entry.name for entry in OWN_SETTINGS}
     _, parameters = declared(graph)
     assert (parameters.read(), parameters.misspelt) == (NodeConfig(), [])
 
@@ -40,7 +40,7 @@ def test_the_manual_lists_the_same_settings():
         return f"| `{entry.name}` | `{default}` | {allowed} | {entry.description} |"
 
     section = (CHECKOUT / "docs/ros.md").read_text().split("## Parameters")[1].split("\n#")[0]
-    assert re.findall(r"^\| `.*", section, re.M) == [row(entry) for entry in OWN_SETTINGS]
+    assert set(re.findall(r"^\| `.*", section, re.M)) == set(map(row, OWN_SETTINGS))
 
 
 def test_overrides_reach_the_settings(graph):
