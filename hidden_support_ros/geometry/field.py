@@ -9,6 +9,9 @@ from numba import typed
 from hidden_support_ros.arrays import Bools, Floats, Ints, inline_kernel, kernel
 
 Point = tuple[float, float, float]
+Relative = tuple[Point, Point, Point, Point]
+
+MARGIN_CELLS = 4  # of a grid, around its object
 
 
 class Field(NamedTuple):
@@ -54,6 +57,27 @@ def apply_inverse(pose: Floats, x: float, y: float, z: float) -> Point:
 
 
 @inline_kernel
+def relative(first: Floats, second: Floats) -> Relative:
+    """From the frame of the second pose to that of the first: three axes and an origin."""
+    return (
+        rotate_back(first, second[0, 0], second[1, 0], second[2, 0]),
+        rotate_back(first, second[0, 1], second[1, 1], second[2, 1]),
+        rotate_back(first, second[0, 2], second[1, 2], second[2, 2]),
+        apply_inverse(first, second[0, 3], second[1, 3], second[2, 3]),
+    )
+
+
+@inline_kernel
+def carry(between: Relative, point: Point) -> Point:
+    (a, b, c, origin), (x, y, z) = between, point
+    return (
+        a[0] * x + b[0] * y + c[0] * z + origin[0],
+        a[1] * x + b[1] * y + c[1] * z + origin[1],
+        a[2] * x + b[2] * y + c[2] * z + origin[2],
+    )
+
+
+@inline_kernel
 def dot(a: Point, b: Point) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
@@ -77,12 +101,22 @@ def point_at(rows: Floats, index: int, first: int) -> Point:
 @inline_kernel
 def is_near(field: Field, x: float, y: float, z: float) -> bool:
     """Whether a point is within the grid, which reaches about 1 cm beyond the object."""
+    return _is_inside_grid(field, x, y, z, 0.0)
+
+
+@inline_kernel
+def is_within(field: Field, x: float, y: float, z: float) -> bool:
+    """Whether a point is within the object's bounding box, give or take a cell."""
+    return _is_inside_grid(field, x, y, z, (MARGIN_CELLS - 0.5) * field.cell)
+
+
+@inline_kernel
+def _is_inside_grid(field: Field, x: float, y: float, z: float, border: float) -> bool:
+    """With one branch for the caller, where six would each be mispredicted."""
     size_x, size_y, size_z = field.nearest.shape
-    return (
-        0 < x - field.origin[0] < size_x * field.cell
-        and 0 < y - field.origin[1] < size_y * field.cell
-        and 0 < z - field.origin[2] < size_z * field.cell
-    )
+    x, y, z = x - field.origin[0], y - field.origin[1], z - field.origin[2]
+    beyond = max(x - size_x * field.cell, y - size_y * field.cell, z - size_z * field.cell)
+    return max(beyond, -min(x, y, z)) < -border
 
 
 @inline_kernel

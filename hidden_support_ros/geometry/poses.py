@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros.arrays import Floats, kernel
 
 LEVEL = np.array([0.0, 0.0, 1.0])  # which way is up, in the frame of a table that does not slope
 
@@ -32,7 +32,33 @@ def pose_from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Floats:
 
 def quaternion_of(pose: Floats) -> Floats:
     """The rotation as x, y, z, w: the order of ROS and PyBullet."""
-    return np.asarray(Rotation.from_matrix(np.array(pose[:3, :3])).as_quat())
+    return _quaternion(np.array(pose[:3, :3], float, order="C"))
+
+
+@kernel
+def turn_between(first: Floats, second: Floats) -> Floats:
+    """The rotation vector from one pose to another, in the first one's frame."""
+    relative = np.zeros((3, 3))
+    for i, j, k in np.ndindex(3, 3, 3):
+        relative[i, j] += first[k, i] * second[k, j]
+    xyzw = _quaternion(relative)
+    sine = np.sqrt((xyzw[:3] ** 2).sum()) + 1e-300
+    return xyzw[:3] * (2 * np.arctan2(sine, xyzw[3]) / sine)
+
+
+@kernel
+def _quaternion(rotation: Floats) -> Floats:
+    """With w >= 0. SciPy's checks take a hundred times as long."""
+    xyzw, trace, i = np.empty(4), np.trace(rotation), np.diag(rotation).argmax()
+    j, k = (i + 1) % 3, (i + 2) % 3
+    if trace >= rotation[i, i]:
+        for a, b, c in ((i, j, k), (j, k, i), (k, i, j)):
+            xyzw[a] = rotation[c, b] - rotation[b, c]
+        xyzw[3] = 1 + trace
+    else:
+        xyzw[i], xyzw[3] = 1 - trace + 2 * rotation[i, i], rotation[k, j] - rotation[j, k]
+        xyzw[j], xyzw[k] = rotation[j, i] + rotation[i, j], rotation[k, i] + rotation[i, k]
+    return xyzw / np.copysign(np.sqrt((xyzw**2).sum()), xyzw[3])
 
 
 def about_z(angle: float) -> Floats:

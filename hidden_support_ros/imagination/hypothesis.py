@@ -5,7 +5,6 @@ Costs are roughly negative log probabilities, so they add, and only their differ
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +27,7 @@ from hidden_support_ros.physics.contacts import (
 from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.physics.rollout import roll_out
 from hidden_support_ros.physics.statics import Statics, equilibrium, shoved, slack_for
+from hidden_support_ros.threads import lazy
 
 # Metres. The first two grow with the sensor's noise.
 _OVERLAP = 0.0015  # that costs nothing: hulls and scans differ by as much
@@ -123,20 +123,20 @@ class Hypothesis:
     def bodies(self) -> list[Body]:
         return [member.body for member in self.members]
 
-    @cached_property
+    @lazy
     def hidden(self) -> Bools:
         return np.array([member.is_hidden for member in self.members], bool)
 
-    @cached_property
+    @lazy
     def doubtful(self) -> Bools:
         """The members whose pose the camera does not fix."""
         return self.hidden | [bool(m.fit and not m.fit.is_certain) for m in self.members]
 
-    @cached_property
+    @lazy
     def boxes(self) -> Bools:
         return np.array([bool(member.body.model.box) for member in self.members], bool)
 
-    @cached_property
+    @lazy
     def free(self) -> Bools:
         return np.array([not member.pinned for member in self.members], bool)
 
@@ -144,14 +144,14 @@ class Hypothesis:
     def tremor(self) -> float:
         return _TREMOR + self.noise
 
-    @cached_property
+    @lazy
     def statics(self) -> Statics:
         slack = slack_for(self.noise)
         return equilibrium(
             self.layout, self.library, self.contacts, slack, self.free, self.guess, self.push
         )
 
-    @cached_property
+    @lazy
     def outcome(self) -> Outcome:
         """Statics alone leaves out the fragility, which is too dear for a first look."""
         if self.ending:
@@ -159,18 +159,18 @@ class Hypothesis:
         motions, moves, _ = self.statics
         return Outcome(motions, moves, self.layout.poses, np.zeros(len(moves)))
 
-    @cached_property
+    @lazy
     def overlaps(self) -> Floats:
         """The cost of each object's reaching into others, or into the table."""
         return _overlap_costs(self.contacts, len(self.members), _OVERLAP + self.noise / 2)
 
-    @cached_property
+    @lazy
     def unrest(self) -> Floats:
         """The cost of each object's move."""
         moves = np.minimum(self.outcome.moves, _COLLAPSE) / self.tremor
         return np.asarray(_UNREST * np.log1p(moves**3))
 
-    @cached_property
+    @lazy
     def fragility(self) -> Floats:
         """The cost of each object's giving way to a shove: a box on an apple stands by luck."""
         if self.ending:
@@ -178,12 +178,12 @@ class Hypothesis:
         moves = shoved(self.layout, self.library, self.contacts, slack_for(self.noise), self.free)
         return np.asarray(_FRAGILITY * np.log1p((moves / self.tremor) ** 2).mean(axis=0))
 
-    @cached_property
+    @lazy
     def cost(self) -> float:
         surprise = sum(member.surprise for member in self.members)
         return float((self.unrest + self.overlaps + self.outcome.fragility).sum() + surprise)
 
-    @cached_property
+    @lazy
     def _bequest(self) -> tuple[Floats, Floats]:
         """The guess and the push for a scene made from this one."""
         push = np.zeros((len(self.members), 6)) if self.push is None else self.push

@@ -1,7 +1,9 @@
-"""The ways to change a scene. Each gives a few options, nudged into contact, best first."""
+"""The ways to change a scene. Each gives a few options, nudged into contact and rolled out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from hidden_support_ros.imagination.proposals import propose_hidden, propose_riv
 from hidden_support_ros.imagination.refinement import Refiner
 from hidden_support_ros.perception.observation import Observation
 from hidden_support_ros.physics.contacts import FIRST, GAP, GROUND, NORMAL, SECOND, involving
+from hidden_support_ros.threads import THREADS, spread
+
+_Draft = TypeVar("_Draft")
 
 _NUDGED = 10  # of the proposals for one place
 _MENDABLE = 0.6  # the share of its overlap and its own unrest that a nudge may rid a proposal of
@@ -38,12 +43,12 @@ class Moves:
         """With a visible object in another pose."""
         proposed = propose_rivals(scene.members[index], scene.without(index), self.seen, self.rng)
         options = _promising(scene, index, [self._priced(member) for member in proposed])
-        return (self.nudge(option, [index]) for option in options[: _NUDGED // 2])
+        return _rolled_out(lambda option: self.nudge(option, [index]), options[: _NUDGED // 2])
 
     def chains(self, scene: Hypothesis, slot: int) -> Iterator[Hypothesis]:
         """With two more: the support that would be best if it floated, and one for that."""
         index, floating = len(scene.members), self.additions(scene, slot, pinned=True)
-        for option in sorted((option.rolled_out() for option in floating), key=lambda o: o.cost):
+        for option in sorted(floating, key=lambda option: option.cost):
             upper = option.changing({index: replace(option.members[index], pinned=False)})
             if option.cost < scene.cost and upper.statics.moves[index] > 2 * scene.tremor:
                 return self.additions(upper, slot + 1)
@@ -59,24 +64,33 @@ class Moves:
         options = _promising(
             scene, index, [replace(member, slot=slot, pinned=pinned) for member in proposed]
         )
-        return (option for option in self._hide(options, [index]) if _takes_part(option, index))
+
+        def placed(option: Hypothesis) -> Hypothesis | None:
+            hidden = self._hide(option, [index])
+            return hidden if hidden and _takes_part(hidden, index) else None
+
+        return _rolled_out(placed, options)
 
     def steadied(self, scene: Hypothesis) -> Iterator[Hypothesis]:
         """With the visible objects that move set back a little, as the sensor's error allows."""
         motions, moves, *_ = scene.outcome
         moving = np.flatnonzero(~scene.hidden & (moves > scene.tremor)).tolist()
         ways = motions / np.maximum(moves, scene.tremor)[:, None]
+        options = []
         for errors in (1, 2, 4) if moving else ():
             poses = scene.layout.moved(-ways * errors * (_SLIGHT + scene.noise / 2)).poses
             changes = {index: scene.members[index].at(poses[index]) for index in moving}
-            yield self.priced(scene.changing(changes), moving)
+            options.append(changes)
         if moving:
             fitted = {
                 i: m.at(m.fit.body.pose)
                 for i, m in enumerate(scene.members)
                 if m.fit and m.fit.is_certain
             }
-            yield self.priced(scene.changing(fitted), list(fitted))
+            options.append(fitted)
+        return _rolled_out(
+            lambda changes: self.priced(scene.changing(changes), list(changes)), options
+        )
 
     def settled(self, scene: Hypothesis) -> Iterator[Hypothesis]:
         """With the hidden objects where the simulation left them."""
@@ -85,18 +99,32 @@ class Moves:
             for index, member in enumerate(scene.members)
             if member.is_guess and scene.outcome.moves[index] > _SHIFTED
         }
-        return self._hide([scene.changing(changes)] if changes else [], list(changes))
+        options = [scene.changing(changes)] if changes else []
+        return _rolled_out(lambda option: self._hide(option, list(changes)), options)
 
-    def _hide(self, scenes: Sequence[Hypothesis], indices: Sequence[int]) -> Iterator[Hypothesis]:
-        """Nudge these hidden objects, and drop the scenes in which the camera would see one."""
-        nudged = (self.nudge(scene, indices) for scene in scenes)
-        return (s for s in nudged if not any(self.seen.would_show(s.bodies[i]) for i in indices))
+    def _hide(self, scene: Hypothesis, indices: Sequence[int]) -> Hypothesis | None:
+        """With these hidden objects nudged, unless the camera would then see one."""
+        scene = self.nudge(scene, indices)
+        return None if any(self.seen.would_show(scene.bodies[i]) for i in indices) else scene
 
     def _priced(self, member: Member) -> Member:
         surprise = self.refiner.misfit(member) if member.fit else 0.0
         if self.density and (member.is_hidden or (member.fit and member.fit.is_glimpse)):
             surprise += float(self.density.surprise(member.body.model, member.body.pose[None])[0])
         return replace(member, surprise=surprise)
+
+
+def _rolled_out(
+    make: Callable[[_Draft], Hypothesis | None], drafts: Sequence[_Draft]
+) -> Iterator[Hypothesis]:
+    """Options are dear, so only as many are made ahead as there are threads to make them."""
+
+    def finish(draft: _Draft) -> Hypothesis | None:
+        option = make(draft)
+        return option and option.rolled_out()
+
+    for first in range(0, len(drafts), THREADS):
+        yield from filter(None, spread(finish, drafts[first : first + THREADS]))
 
 
 def _takes_part(scene: Hypothesis, index: int) -> bool:
@@ -113,4 +141,8 @@ def _promising(scene: Hypothesis, index: int, members: Sequence[Member]) -> list
             option.unrest[option.hidden].sum() + option.overlaps.sum()
         )
 
-    return sorted((scene.changing({index: member}) for member in members), key=promise)[:_NUDGED]
+    def tried(member: Member) -> tuple[float, Hypothesis]:
+        option = scene.changing({index: member})
+        return promise(option), option
+
+    return [option for _, option in sorted(spread(tried, members), key=itemgetter(0))[:_NUDGED]]

@@ -1,5 +1,8 @@
 """Members to try in a scene: hidden objects that have room, and other poses for doubtful ones."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -13,6 +16,9 @@ from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.perception.conflicts import Surroundings
 from hidden_support_ros.perception.observation import Observation
 from hidden_support_ros.perception.search import Stage, paired_starts, search
+from hidden_support_ros.threads import spread
+
+_Priced = tuple[ObjectModel, Floats, Floats]  # a class, poses of it, and their costs
 
 _NEAR_ANCHOR = 0.04  # metres
 _MAX_CLASSES = 16
@@ -49,15 +55,20 @@ def propose_hidden(
         for index, model in enumerate(shares)
         if index in drawn
     }
+
+    def sift(stage: Stage, conflict_cost: float, entry: tuple[ObjectModel, Floats]) -> _Priced:
+        model, poses = entry
+        found = search(model, camera_from_table @ poses, NOTHING_SEEN, around, [stage])
+        poses = seen.table_from_camera @ found.poses
+        return (
+            model,
+            poses,
+            conflict_cost * found.conflict / model.area + density.surprise(model, poses),
+        )
+
     limits = [stage.poses for stage, _ in _HIDDEN_STAGES[1:]] + [_HIDDEN_KEPT]
     for (stage, conflict_cost), limit in zip(_HIDDEN_STAGES, limits, strict=True):
-        costs = {}
-        for model, poses in pool.items():
-            found = search(model, camera_from_table @ poses, NOTHING_SEEN, around, [stage])
-            pool[model] = seen.table_from_camera @ found.poses
-            costs[model] = conflict_cost * found.conflict / model.area
-            costs[model] += density.surprise(model, pool[model])
-        pool = _cheapest(pool, costs, limit)
+        pool = _cheapest(spread(partial(sift, stage, conflict_cost), list(pool.items())), limit)
     return [
         Member(Body(model, pose), None, float(surprise))
         for model, poses in pool.items()
@@ -100,17 +111,14 @@ def _centres(anchors: Floats, density: Density, rng: np.random.Generator) -> Flo
     return np.asarray(rng.choice(points, 1000, p=weights / weights.sum()))
 
 
-def _cheapest(
-    pool: dict[ObjectModel, Floats], costs: dict[ObjectModel, Floats], count: int
-) -> dict[ObjectModel, Floats]:
+def _cheapest(pool: Sequence[_Priced], count: int) -> dict[ObjectModel, Floats]:
     """Each pose of a class costs more than its last, so that no class crowds out the others."""
-    order = {model: np.argsort(own) for model, own in costs.items()}
-    ranked = {
-        model: costs[model][own] + _CROWDING * np.arange(len(own)) / count
-        for model, own in order.items()
+    ranked = [np.sort(costs) + _CROWDING * np.arange(len(costs)) / count for *_, costs in pool]
+    limit = np.sort(np.concatenate(ranked))[:count].max()
+    kept = {
+        model: poses[np.argsort(costs)[own <= limit]]
+        for (model, poses, costs), own in zip(pool, ranked, strict=True)
     }
-    limit = np.sort(np.concatenate(list(ranked.values())))[:count].max()
-    kept = {model: pool[model][order[model][ranked[model] <= limit]] for model in pool}
     return {model: poses for model, poses in kept.items() if len(poses)}
 
 

@@ -6,6 +6,7 @@ A move's options are ranked by a rollout, and only the best few are simulated.
 import time
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
 
@@ -36,7 +37,8 @@ def mend_visible(scene: Hypothesis, moves: Moves) -> Hypothesis:
     scene = moves.nudge(scene, doubtful)
     for index in reversed(doubtful):  # the least seen first
         if scene.overlaps[index] + scene.members[index].surprise / 3 > _TROUBLE:
-            scene = min([scene, *moves.rivals(scene, index)], key=_cost)
+            rivals = (replace(rival, ending=None) for rival in moves.rivals(scene, index))
+            scene = min([scene, *rivals], key=_cost)
     return moves.nudge(scene, visible)
 
 
@@ -85,7 +87,7 @@ class Search:
         if scene.members[index].fit:
             return self._moves.rivals(scene, index)
         rest = self._simulate(scene.without(index), np.inf)
-        return chain([rest], self._moves.additions(rest, slot))
+        return chain([rest.rolled_out()], self._moves.additions(rest, slot))
 
     def _best(self, scene: Hypothesis, options: Iterable[Hypothesis]) -> Hypothesis:
         bound, simulated = scene.cost + _CLOSE, list[Hypothesis]()
@@ -105,7 +107,7 @@ class Search:
         """By their rollouts. Options are dear to make, so no more are once enough stand."""
         ranked = []
         for option in options:
-            ranked.append(option.rolled_out())
+            ranked.append(option)
             if sum(other.unrest.max() < _TROUBLE / 2 for other in ranked) == _SIMULATED:
                 break
         self.ranked += ranked

@@ -6,13 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from hidden_support_ros.arrays import Floats, Ints, kernel
-from hidden_support_ros.geometry.field import Field
+from hidden_support_ros.geometry.field import MARGIN_CELLS, Field
 from hidden_support_ros.geometry.mesh import Mesh
 from hidden_support_ros.objects.model import ObjectModel
 
 _DENSITY = 250.0  # kg/m^3: household objects, over their bounding boxes
 _MIN_CELL, _MAX_CELLS_ACROSS = 0.006, 32
-_MARGIN_CELLS = 2
 _FACE_SIDE = 12  # surface samples along each edge of a face
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _QUADS = np.array(
@@ -40,7 +39,7 @@ def box_model(size: tuple[float, float, float]) -> ObjectModel:
     """Centred on its own origin."""
     sides = np.array(size)
     cell = max(_MIN_CELL, max(size) / _MAX_CELLS_ACROSS)
-    shape = np.ceil(sides / cell).astype(int) + 2 * _MARGIN_CELLS + 1
+    shape = np.ceil(sides / cell).astype(int) + 2 * MARGIN_CELLS + 1
     nearest, inside = np.empty(shape, np.uint16), np.empty(shape, bool)
     origin = -cell * (shape - 1) / 2
     _fill(sides, origin, cell, _ROWS, nearest, inside)

@@ -73,7 +73,7 @@ class Library:
         models = self._shapes.values()
         return Shapes(
             np.array([model.outline for model in models]),
-            np.array([[*model.centre, model.radius] for model in models]),
+            np.array([model.sphere for model in models]),
             np.array([model.mass for model in models]),
             np.array([model.box or (0, 0, 0) for model in models]) / 2,
         )

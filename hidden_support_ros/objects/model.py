@@ -50,6 +50,11 @@ class ObjectModel:
         return float(np.linalg.norm(self.mesh.vertices - self.centre, axis=1).max())
 
     @cached_property
+    def sphere(self) -> Floats:
+        """The centre and the radius."""
+        return np.append(self.centre, self.radius)
+
+    @cached_property
     def area(self) -> float:
         """Of the surface."""
         a, b, c = self.mesh.vertices[self.mesh.faces].transpose(1, 0, 2)

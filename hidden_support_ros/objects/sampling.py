@@ -5,11 +5,10 @@ import trimesh
 from scipy.spatial import KDTree
 
 from hidden_support_ros.arrays import Floats, kernel
-from hidden_support_ros.geometry.field import Field
+from hidden_support_ros.geometry.field import MARGIN_CELLS, Field
 from hidden_support_ros.geometry.mesh import Mesh
 
 CELL = 0.003
-_MARGIN_CELLS = 4
 _MAX_CELLS_ACROSS = 100
 _MAX_SAMPLES = 2**16  # cells hold 16-bit indices
 _SPREAD_SAMPLES = 2048
@@ -19,8 +18,8 @@ def build_field(source: trimesh.Trimesh, light: Mesh, rng: np.random.Generator) 
     """Surface samples come from the source; the light mesh decides what is inside."""
     cell = max(CELL, float(source.extents.max()) / _MAX_CELLS_ACROSS)
     surface = _sample_surface(source, 0.8 * cell, rng)
-    origin = source.bounds[0] - _MARGIN_CELLS * cell
-    shape = np.ceil(source.extents / cell).astype(int) + 2 * _MARGIN_CELLS + 1
+    origin = source.bounds[0] - MARGIN_CELLS * cell
+    shape = np.ceil(source.extents / cell).astype(int) + 2 * MARGIN_CELLS + 1
     centres = cell_centres(origin, cell, shape)
     nearest = KDTree(surface[:, :3]).query(centres, eps=0.02)[1]
     inside = np.zeros(len(centres), dtype=bool)

@@ -11,10 +11,11 @@ from hidden_support_ros.geometry.field import (
     Field,
     Point,
     apply,
-    apply_inverse,
-    is_near,
+    carry,
+    is_within,
     point_at,
     probe,
+    relative,
     rotate,
     rotate_back,
 )
@@ -151,21 +152,18 @@ def _add_overlap(
     weight: float,
 ) -> float:
     """Test each surface against the other's field: a thin shell has no inside to speak of."""
-    conflict = 0.0
+    conflict, there, here = 0.0, relative(other_pose, pose), relative(pose, other_pose)
     for index in range(min(samples, len(other.surface))):
         own = point_at(field.surface, index, 0)
-        x, y, z = apply(pose, own[0], own[1], own[2])
-        x, y, z = apply_inverse(other_pose, x, y, z)
-        if is_near(other, x, y, z):
+        x, y, z = carry(there, own)
+        if is_within(other, x, y, z):
             distance, nx, ny, nz = probe(other, x, y, z)
             if distance < -slack:
                 nx, ny, nz = rotate(other_pose, nx, ny, nz)
                 away = rotate_back(pose, nx, ny, nz)
                 conflict += _push(system, own, away, -distance - slack, slack, weight)
-        surface = other.surface
-        x, y, z = apply(other_pose, surface[index, 0], surface[index, 1], surface[index, 2])
-        x, y, z = apply_inverse(pose, x, y, z)
-        if is_near(field, x, y, z):
+        x, y, z = carry(here, point_at(other.surface, index, 0))
+        if is_within(field, x, y, z):
             distance, nx, ny, nz = probe(field, x, y, z)
             if distance < -slack:
                 conflict += _push(

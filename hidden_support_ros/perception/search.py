@@ -12,10 +12,12 @@ from hidden_support_ros.geometry.icp import Target, add_fall, add_points, narrow
 from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.perception.conflicts import Placed, Sight, Surroundings, add_conflicts
+from hidden_support_ros.threads import THREADS, spread
 
 CONFLICT_COST = 0.5  # of a square metre in conflict, against one that is explained
 _PAIRED_SAMPLES = 2048
 _SPINS = 12
+_SHARED = 15_000  # lookups, from which a stage is worth sharing among threads
 
 
 class Stage(NamedTuple):
@@ -40,15 +42,22 @@ class Candidates(NamedTuple):
 def search(
     model: ObjectModel, poses: Floats, target: Target, around: Surroundings, stages: Sequence[Stage]
 ) -> Candidates:
-    sphere = np.append(model.centre, model.radius)
+    found = Candidates(poses, np.zeros(0), np.zeros(0))
     for stage in stages:
-        poses = poses[: stage.poses].copy()
-        explained, conflict = _refine(
-            model.field, sphere, model.area, poses, target, stage, *around
-        )
-        order = np.argsort(stage.conflict_cost * conflict - explained, kind="stable")
-        poses = poses[order]
-    return Candidates(poses, explained[order], conflict[order])
+        found = _run(model, found.poses[: stage.poses].copy(), target, around, stage)
+    return found
+
+
+def _run(
+    model: ObjectModel, poses: Floats, target: Target, around: Surroundings, stage: Stage
+) -> Candidates:
+    found = Candidates(poses, np.zeros(len(poses)), np.zeros(len(poses)))
+    lookups = len(poses) * (stage.steps + 1) * (stage.points + 2 * stage.samples)
+    shares = min(THREADS if lookups > _SHARED else 1, len(poses))
+    given = (model.field, model.sphere, model.area, *found, target, stage, *around)
+    spread(lambda first: _refine(first, shares, *given), range(shares))
+    order = np.argsort(stage.conflict_cost * found.conflict - found.explained, kind="stable")
+    return Candidates(poses[order], found.explained[order], found.conflict[order])
 
 
 def paired_starts(
@@ -70,20 +79,23 @@ def spun_starts(body: Body) -> Floats:
 
 @kernel
 def _refine(
+    first: int,
+    stride: int,
     field: Field,
     sphere: Floats,
     area: float,
     poses: Floats,
+    explained: Floats,
+    conflict: Floats,
     target: Target,
     stage: Stage,
     sight: Sight,
     placed: Placed,
     fields: Sequence[Field],
-) -> tuple[Floats, Floats]:
+) -> None:
     around = Surroundings(sight, placed, fields)
     system = np.zeros((6, 7))
-    explained, conflict = np.zeros(len(poses)), np.zeros(len(poses))
-    for index in range(len(poses)):
+    for index in range(first, len(poses), stride):
         pose = poses[index]
         for step in range(stage.steps):
             reach = narrowed(stage.first_reach, stage.last_reach, step, stage.steps)
@@ -101,9 +113,9 @@ def _refine(
             system, field, pose, target, stage.points, stage.last_reach, False
         )
         if stage.samples:
-            share = add_conflicts(system, field, sphere, pose, around, stage.samples, 0.0)
-            conflict[index] = share * area
-    return explained, conflict
+            conflict[index] = area * add_conflicts(
+                system, field, sphere, pose, around, stage.samples, 0.0
+            )
 
 
 @kernel

@@ -26,7 +26,9 @@ from hidden_support_ros.perception.search import (
 )
 
 _ANCHORS = 12
-_SECOND_EFFORT = 2  # times the configured starts, when the first fit is in doubt
+_CERTAIN = 0.1  # the share of an object's surface that fixes its pose
+_FIRST_EFFORT = 1 / 3  # times the configured starts
+_SECOND_EFFORT = 2  # when the first fit is in doubt
 _FINAL_EFFORT = 5  # for a fit still in doubt once its neighbours are in place
 _MAX_FRINGE = 0.012  # metres that a mask may spill past its object
 _SPECK = 2e-5  # m^2: evidence that makes a fit as likely right as wrong
@@ -67,7 +69,10 @@ class _Fit:
     @property
     def is_certain(self) -> bool:
         """Enough of the object shows to fix its pose, and nothing speaks against that pose."""
-        return self.explained > 0.1 * self.body.model.area and self.conflict < 0.02 * self.explained
+        return (
+            self.explained > _CERTAIN * self.body.model.area
+            and self.conflict < 0.02 * self.explained
+        )
 
     @property
     def merit(self) -> float:
@@ -211,7 +216,7 @@ class _Fitter:
             if (rival := self._of_another_class(fit, patch, others)) is not None:
                 return rival
             # Twins that touch make one patch, of which each explains a part with no conflict.
-            if not (fit.accounts_for(patch, 0.7, 0.5) or fit.accounts_for(patch, 0.25, 0.04)):
+            if not (fit.accounts_for(patch, 0.5, 0.4) or fit.accounts_for(patch, 0.25, 0.06)):
                 return None
         return fit if fit.is_plausible else None
 
@@ -230,7 +235,12 @@ class _Fitter:
         nearby = self.open.near(self.library.index(model), patch, 2 * model.radius)
         # A doubtful neighbour may be misplaced, and must not keep a real object out.
         around = self._among([other for other in others if other.is_certain])
-        fit = self._search(model, patch, nearby, around, 1)
+        fit = None
+        if self.open.area(patch) > _CERTAIN * model.area:  # so much of it is soon found
+            fit = self._search(model, patch, nearby, around, _FIRST_EFFORT)
+            if fit.is_certain and fit.accounts_for(patch, 0.95, 0.02):
+                return fit
+        fit = self._search(model, patch, nearby, around, 1, fit)
         if fit.explained > 0.7 * self.open.area(patch) and fit.conflict < 0.05 * fit.explained:
             return fit
         return self._search(model, patch, nearby, around, _SECOND_EFFORT, fit)
@@ -241,12 +251,12 @@ class _Fitter:
         patch: Ints,
         nearby: Ints,
         around: Surroundings,
-        effort: int,
+        effort: float,
         rival: _Fit | None = None,
     ) -> _Fit:
         """Starts come from the patch, but all nearby pixels count: an occluder may split a face."""
-        starts, reach = self.config.starts * effort, self._reach
-        anchors = self.open.anchors(self.rng.choice(patch, _ANCHORS * effort))
+        starts, reach = max(round(self.config.starts * effort), 50), self._reach
+        anchors = self.open.anchors(self.rng.choice(patch, round(_ANCHORS * effort)))
         rough = (
             Stage(starts, 0, 16, 0, 0.015, 0.015),
             Stage(starts // 5, 2, 16, 0, 0.02, 0.012),
@@ -256,7 +266,7 @@ class _Fitter:
         poses = search(model, poses, self.open.target(patch), self.alone, rough).poses
         target = self.open.target(nearby)
         middle = Stage(starts // 50, 7, 64, 48, 0.015, reach)
-        poses = search(model, poses, target, around, [middle]).poses[: 2 + effort]
+        poses = search(model, poses, target, around, [middle]).poses[: 2 + int(effort)]
         if rival:
             poses = np.concatenate([poses, [rival.body.pose]])
         fine = (

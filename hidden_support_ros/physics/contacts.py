@@ -12,10 +12,12 @@ from hidden_support_ros.geometry.field import (
     Point,
     apply,
     apply_inverse,
+    carry,
     dot,
     is_near,
     point_at,
     probe,
+    relative,
     rotate,
 )
 from hidden_support_ros.objects.library import Library, Shapes
@@ -169,8 +171,11 @@ def _near(
     count: int,
 ) -> int:
     """Append the points of one outline that are near the other object, and return the count."""
-    first, deepest = count, count
+    first, deepest, between = count, count, relative(other_pose, pose)
     for index in range(len(outline)):
+        x, y, z = carry(between, point_at(outline, index, 0))
+        if not is_near(other, x, y, z) or probe(other, x, y, z)[0] >= REACH:
+            continue
         x, y, z = apply(pose, outline[index, 0], outline[index, 1], outline[index, 2])
         gap, normal = _gap_to(other, other_pose, x, y, z)
         if gap < _DEEP or (gap < REACH and _faces(field, pose, x, y, z, normal)):

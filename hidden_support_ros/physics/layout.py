@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from hidden_support_ros.arrays import Bools, Floats, Ints, kernel
+from hidden_support_ros.geometry.field import apply, apply_inverse
 from hidden_support_ros.geometry.icp import move
-from hidden_support_ros.geometry.poses import LEVEL
+from hidden_support_ros.geometry.poses import LEVEL, turn_between
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 
@@ -41,11 +41,7 @@ class Layout(NamedTuple):
 
     def motions_to(self, poses: Floats, library: Library) -> Floats:
         """The motions that turn each object so, and take its centre straight to its new place."""
-        relative = np.linalg.inv(self.poses) @ poses
-        turns = Rotation.from_matrix(relative[:, :3, :3]).as_rotvec()
-        centres = library.shapes.spheres[self.classes, :3]
-        ends = self._replace(poses=relative).centres(library)
-        return np.hstack([turns, ends - centres - np.cross(turns, centres)])
+        return _motions(self.poses, poses, library.shapes.spheres[self.classes])
 
     def sizes(self, motions: Floats, library: Library) -> Floats:
         """In metres."""
@@ -58,6 +54,25 @@ def _moved(poses: Floats, motions: Floats) -> Floats:
     for index in range(len(poses)):
         move(poses[index], motions[index])
     return poses
+
+
+@kernel
+def _motions(starts: Floats, ends: Floats, spheres: Floats) -> Floats:
+    motions = np.empty((len(starts), 6))
+    for index in range(len(starts)):
+        x, y, z, _ = spheres[index]
+        a, b, c = turn_between(starts[index], ends[index])
+        u, v, w = apply(ends[index], x, y, z)
+        u, v, w = apply_inverse(starts[index], u, v, w)
+        motions[index] = (
+            a,
+            b,
+            c,
+            u - x - b * z + c * y,
+            v - y - c * x + a * z,
+            w - z - a * y + b * x,
+        )
+    return motions
 
 
 @kernel

@@ -11,11 +11,12 @@ import numpy as np
 
 from hidden_support_ros.arrays import Bools, Floats, Ints, inline_kernel, kernel
 from hidden_support_ros.geometry.field import apply_inverse, point_at, rotate_back, tangents
+from hidden_support_ros.physics.blocks import factorise, fill_in, substitute
 from hidden_support_ros.physics.contacts import FIRST, GROUND, NORMAL, Contacts
 
 _MAX_STEPS = 40
 _LINE_STEPS = 12
-_CONVERGED = 1e-5  # metres, or radians
+_CONVERGED = 5e-5  # metres, or radians
 
 
 class Limits(NamedTuple):
@@ -75,38 +76,48 @@ def _solve(
     guess: Floats,
 ) -> tuple[Floats, Floats]:
     moving = np.flatnonzero(free)
-    starts = np.full(len(free) + 1, -1)  # of each object's unknowns; GROUND finds the last entry
-    starts[moving] = 6 * np.arange(len(moving))
-    live = np.flatnonzero((starts[objects[:, 0]] >= 0) | (starts[objects[:, 1]] >= 0))
-    places = starts[objects[live].ravel()].reshape(-1, 2)
-    rows, springs = rows[live], stiffness[live]
-    size = 6 * len(moving)
-    motion, step, hessian = guess[moving].ravel(), np.empty(size), np.empty((size, size))
+    count = len(moving)
+    blocks = np.full(len(free) + 1, -1)  # of each object's unknowns; GROUND finds the last entry
+    blocks[moving] = np.arange(count)
+    live = np.flatnonzero((blocks[objects[:, 0]] >= 0) | (blocks[objects[:, 1]] >= 0))
+    places = blocks[objects[live].ravel()].reshape(-1, 2)
+    rows, springs = rows.reshape(-1, 12)[live], stiffness[live]
+    motion, step, pull = guess[moving].ravel(), np.empty(6 * count), np.empty(6 * count)
     room, change = np.empty(len(live)), np.empty(len(live))
     _project(places, rows, motion, room)
     room += offsets[live]
-    for _ in range(_MAX_STEPS if size else 0):
-        hessian[:] = 0
+    hessian, factor = np.zeros((count * count, 36)), np.empty((count * count, 36))
+    pressed, linked = np.zeros(len(live), np.bool_), np.zeros((count, count), np.bool_)
+    for block, body in enumerate(moving):
+        for entry in range(36):
+            hessian[block * (count + 1), entry] = goals[body, entry // 6, entry % 6]
+    for _ in range(_MAX_STEPS if count else 0):
         for block, body in enumerate(moving):
             for i in range(6):
-                step[6 * block + i] = goals[body, i, 6]
+                total = goals[body, i, 6]
                 for j in range(6):
-                    hessian[6 * block + i, 6 * block + j] = goals[body, i, j]
-                    step[6 * block + i] -= goals[body, i, j] * motion[6 * block + j]
-        pull = step.copy()
-        _add_pressed(places, rows, room, springs, hessian, step)
-        _solve_positive(hessian, step)
+                    total -= goals[body, i, j] * motion[6 * block + j]
+                pull[6 * block + i] = step[6 * block + i] = total
+        _add_pressed(places, rows, room, springs, pressed, hessian, linked, step)
+        fill_in(linked)
+        factorise(hessian, linked, factor)
+        substitute(factor, linked, step)
         _project(places, rows, step, change)
-        curvature = 0.0
+        curvature = gain = largest = 0.0
         for block, body in enumerate(moving):
             for i in range(6):
+                way = step[6 * block + i]
+                gain, largest = gain + way * pull[6 * block + i], max(largest, abs(way))
                 for j in range(6):
-                    curvature += step[6 * block + i] * goals[body, i, j] * step[6 * block + j]
-        length = _best_length((pull * step).sum(), curvature, room, change, springs)
-        is_exact = length == 1 and ((room <= 0) == (room + change <= 0)).all()
-        motion += length * step
-        room += length * change
-        if is_exact or np.abs(step).max() < _CONVERGED:
+                    curvature += way * goals[body, i, j] * step[6 * block + j]
+        length = _best_length(gain, curvature, room, change, springs)
+        is_exact = length == 1
+        for index in range(len(room)):
+            room[index] += length * change[index]
+            is_exact &= pressed[index] == (room[index] <= 0)
+        for index in range(len(step)):
+            motion[index] += length * step[index]
+        if is_exact or largest < _CONVERGED:
             break
     motions, forces = np.zeros((len(free), 6)), np.zeros(len(offsets))
     motions[moving], forces[live] = motion.reshape(-1, 6), springs * np.maximum(-room, 0)
@@ -119,49 +130,42 @@ def _project(places: Ints, rows: Floats, motion: Floats, opening: Floats) -> Non
         total = 0.0
         for side in range(2):
             if places[index, side] >= 0:
+                own = motion[6 * places[index, side] :]
                 for i in range(6):
-                    total += rows[index, side, i] * motion[places[index, side] + i]
+                    total += rows[index, 6 * side + i] * own[i]
         opening[index] = total
 
 
 @inline_kernel
 def _add_pressed(
-    places: Ints, rows: Floats, room: Floats, springs: Floats, hessian: Floats, force: Floats
+    places: Ints,
+    rows: Floats,
+    room: Floats,
+    springs: Floats,
+    pressed: Bools,
+    hessian: Floats,
+    linked: Bools,
+    force: Floats,
 ) -> None:
-    """Add the limits that are reached. Only the lower triangle is kept up."""
+    """Add the force of the limits that are reached, and mend the Hessian for those that changed."""
     for index in range(len(places)):
-        for side in range(2 if room[index] <= 0 else 0):
-            top = places[index, side]
-            for i in range(6 if top >= 0 else 0):
-                scaled = springs[index] * rows[index, side, i]
-                force[top + i] -= scaled * room[index]
-                for other in range(2):
-                    left = places[index, other]
-                    if 0 <= left <= top:
+        change = springs[index] * (int(room[index] <= 0) - int(pressed[index]))
+        pressed[index] = room[index] <= 0
+        for side in range(2 if pressed[index] or change else 0):
+            top, row = places[index, side], rows[index, 6 * side :]
+            if top < 0:
+                continue
+            own, push = force[6 * top :], springs[index] * min(room[index], 0.0)
+            for i in range(6):
+                own[i] -= push * row[i]
+            for other in range(2 if change else 0):
+                left, column = places[index, other], rows[index, 6 * other :]
+                if 0 <= left <= top:
+                    block, linked[top, left] = hessian[top * len(linked) + left], True
+                    for i in range(6):
+                        scaled = change * row[i]
                         for j in range(6):
-                            hessian[top + i, left + j] += scaled * rows[index, other, j]
-
-
-@inline_kernel
-def _solve_positive(matrix: Floats, vector: Floats) -> None:
-    """Cholesky, in place. LAPACK's would not skip the zeros of objects that are far apart."""
-    for i in range(len(vector)):
-        first = 0
-        while matrix[i, first] == 0 and first < i:
-            first += 1
-        row = matrix[i, first : i + 1]
-        for j in range(len(row)):
-            above, total = matrix[first + j, first:], row[j]
-            for k in range(j):
-                total -= row[k] * above[k]
-            row[j] = total / above[j] if first + j < i else np.sqrt(total)
-        for j in range(len(row) - 1):
-            vector[i] -= row[j] * vector[first + j]
-        vector[i] /= matrix[i, i]
-    for i in range(len(vector) - 1, -1, -1):
-        vector[i] /= matrix[i, i]
-        for j in range(i):
-            vector[j] -= matrix[i, j] * vector[i]
+                            block[6 * i + j] += scaled * column[j]
 
 
 @inline_kernel
