@@ -19,13 +19,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "folders", nargs="*", type=Path, metavar="FOLDER", help="frames, or their parents"
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write DIR/benchmark.json")
+    parser.add_argument(
+        "--sizes", action="store_true", help="also vary the objects, the image and the library"
+    )
     add_simulation_arguments(parser, count=50)
     add_config_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from hidden_support_ros.errors import needs_extra, reading
-    from hidden_support_ros.evaluation import benchmark
+    from hidden_support_ros.evaluation import benchmark, workloads
     from hidden_support_ros.files import write_atomically
     from hidden_support_ros.pipeline import Pipeline
 
@@ -39,10 +42,25 @@ def run(arguments: argparse.Namespace) -> int:
     pipeline.warm_up()
     # One system after the other, so that neither runs beside the other's spinning threads.
     ours = benchmark.time_system(f"--method {config.method}", pipeline.imagine, cases, library)
+    visible = Pipeline(config.model_copy(update={"method": "visible"}))
+    uses = {
+        "--method visible": benchmark.time_system("visible", visible.imagine, cases, library).total
+    }
+    uses["with files"], start = workloads.time_files(pipeline, cases)
+    uses |= workloads.time_streams(pipeline, cases)
+    sizes = workloads.time_sizes(config, cases) if arguments.sizes else {}
     rival = Open3dBaseline(library, config.seed)
     baseline = benchmark.time_system(f"Open3D {VERSION}", rival.imagine, cases, library)
     hardware = benchmark.describe_hardware(config.device)
     print(f"{len(cases)} frames on {hardware}\n\n{benchmark.format_comparison(ours, baseline)}")
+    print(f"\n{benchmark.format_workloads(uses, baseline.total)}\n")
+    frames = start.milliseconds / baseline.total.median
+    print(
+        f"A second start to its answer: {start.milliseconds:.0f} ms, {frames:.1f} of Open3D's frames"
+    )
+    print(f"Peak memory: {start.peak_megabytes:.0f} MB")
+    if sizes:
+        print(f"\n{benchmark.format_workloads(sizes)}")
     if arguments.out:
         document = {
             "format": benchmark.FORMAT,
@@ -51,6 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
             "config": config.model_dump(),
             "pipeline": ours.to_document(),
             "baseline": baseline.to_document(),
+            "workloads_ms": {name: spread._asdict() for name, spread in (uses | sizes).items()},
+            "start": start._asdict(),
         }
         with reading(arguments.out):
             content = json.dumps(document, indent=1).encode()

@@ -3,7 +3,7 @@
 import platform
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from hidden_support_ros.arrays import Floats
 from hidden_support_ros.evaluation.measures import measure
 from hidden_support_ros.evaluation.tables import format_table
 from hidden_support_ros.evaluation.tally import Comparison, tolerance_for
@@ -34,7 +35,7 @@ class Spread(NamedTuple):
     p95: float
 
     @classmethod
-    def of(cls, times: Sequence[float]) -> "Spread":
+    def of(cls, times: Sequence[float] | Floats) -> "Spread":
         return cls(float(np.median(times)), float(np.mean(times)), float(np.percentile(times, 95)))
 
 
@@ -86,6 +87,17 @@ def format_comparison(ours: Timing, baseline: Timing) -> str:
             rows.append([f"  {stage}", *(f"{ms:.1f}" for ms in spread), ""])
     ratios = np.divide(baseline.total, ours.total)
     rows.append(["speed ratio", *(f"{ratio:.2f}x" for ratio in ratios), ""])
+    return format_table(rows)
+
+
+def format_workloads(spreads: Mapping[str, Spread], baseline: Spread | None = None) -> str:
+    """With a baseline, each time is followed by how many times faster it is."""
+    rows = [["ms a frame", "median", "mean", "95%"]]
+    for name, spread in spreads.items():
+        ratios = (
+            [f" ({ratio:.2f}x)" for ratio in np.divide(baseline, spread)] if baseline else [""] * 3
+        )
+        rows.append([name, *(f"{ms:.1f}{ratio}" for ms, ratio in zip(spread, ratios, strict=True))])
     return format_table(rows)
 
 

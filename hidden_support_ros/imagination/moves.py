@@ -45,25 +45,14 @@ class Moves:
         options = _promising(scene, index, [self._priced(member) for member in proposed])
         return _rolled_out(lambda option: self.nudge(option, [index]), options[: _NUDGED // 2])
 
-    def chains(self, scene: Hypothesis, slot: int) -> Iterator[Hypothesis]:
-        """With two more: the support that would be best if it floated, and one for that."""
-        index, floating = len(scene.members), self.additions(scene, slot, pinned=True)
-        for option in sorted(floating, key=lambda option: option.cost):
-            upper = option.changing({index: replace(option.members[index], pinned=False)})
-            if option.cost < scene.cost and upper.statics.moves[index] > 2 * scene.tremor:
-                return self.additions(upper, slot + 1)
-        return iter(())
-
-    def additions(self, scene: Hypothesis, slot: int, pinned: bool = False) -> Iterator[Hypothesis]:
+    def additions(self, scene: Hypothesis, slot: int) -> Iterator[Hypothesis]:
         """With one more hidden object, which another leans on."""
         assert self.density is not None
         index, proposed = (
             len(scene.members),
             propose_hidden(scene, self.seen, self.density, self.rng),
         )
-        options = _promising(
-            scene, index, [replace(member, slot=slot, pinned=pinned) for member in proposed]
-        )
+        options = _promising(scene, index, [replace(member, slot=slot) for member in proposed])
 
         def placed(option: Hypothesis) -> Hypothesis | None:
             hidden = self._hide(option, [index])

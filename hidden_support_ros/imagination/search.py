@@ -19,13 +19,14 @@ from hidden_support_ros.physics.contacts import involving, pairs
 from hidden_support_ros.physics.statics import CALM
 
 _TROUBLE = 1.0  # the cost of one object from which a search is worth while
-_SIMULATED = 3  # of a move's options
+_FALLING = 2.5  # the unrest of one object that no second simulation need confirm
+_STANDING = 3  # options that stand in their rollouts, after which no more are made
+_SIMULATED = 2  # of a move's options
 _CLOSE = 1.0  # an option that costs this much more than the best is still an alternative
 _WANING = 3.0  # what a move's promise is divided by with each try
 _MIN_PROMISE = 0.6
 _MAX_GUESSES = 6
-# Moves that concern no one member, among the slots of those that do.
-_ADD, _CHAIN, _STEADY = -1, -3, -2
+_ADD, _STEADY = -1, -2  # moves that concern no one member, among the slots of those that do
 
 _cost = attrgetter("cost")
 
@@ -79,8 +80,6 @@ class Search:
         slots = [member.slot for member in scene.members]
         if slot == _ADD:
             return self._moves.additions(scene, max(slots) + 1)
-        if slot == _CHAIN:
-            return self._moves.chains(scene, max(slots) + 1)
         if slot == _STEADY:
             return self._moves.steadied(scene)
         index = slots.index(slot)
@@ -92,12 +91,14 @@ class Search:
     def _best(self, scene: Hypothesis, options: Iterable[Hypothesis]) -> Hypothesis:
         bound, simulated = scene.cost + _CLOSE, list[Hypothesis]()
         for option in self._rank(options)[:_SIMULATED]:
-            if option.cost - option.unrest.sum() < bound:
-                simulated.append(self._simulate(option, bound))
-                bound = min(bound, simulated[-1].cost + _CLOSE)
+            if option.cost < scene.cost and option.cost - option.unrest.sum() < bound:
+                simulated.append(option := self._simulate(option, bound))
+                bound = min(bound, option.cost + _CLOSE)
+                if option.cost < scene.cost and option.unrest.max() < _TROUBLE / 2:
+                    break
         for option in sorted(simulated, key=_cost):
             if option.cost < scene.cost:
-                option = self._confirm(option)
+                option = self._confirm(option) if option.unrest.max() < _FALLING else option
                 scene = min(scene, option, key=_cost)
             if option.cost < bound:
                 self.verified.append(option)
@@ -108,7 +109,7 @@ class Search:
         ranked = []
         for option in options:
             ranked.append(option)
-            if sum(other.unrest.max() < _TROUBLE / 2 for other in ranked) == _SIMULATED:
+            if sum(other.unrest.max() < _TROUBLE / 2 for other in ranked) == _STANDING:
                 break
         self.ranked += ranked
         return sorted(ranked, key=_cost)
@@ -127,7 +128,6 @@ def _promises(scene: Hypothesis) -> dict[int, float]:
     # A small move is more often an error of pose than a missing support.
     promises = {
         _ADD: worst**2 / 3 * (guesses < _MAX_GUESSES),
-        _CHAIN: worst**2 / 8 * (guesses + 1 < _MAX_GUESSES),
         _STEADY: 1.7 * (worst > _TROUBLE),
     }
     trouble = np.append(scene.unrest + scene.overlaps + scene.fragility, 0)

@@ -7,13 +7,14 @@ import numpy as np
 
 from hidden_support_ros.arrays import Bools
 from hidden_support_ros.imagination.hypothesis import Hypothesis
-from hidden_support_ros.physics.contacts import islands, touching
+from hidden_support_ros.physics.contacts import GAP, touching
 from hidden_support_ros.physics.statics import CALM
 from hidden_support_ros.physics.world import World
 
-_TIME_STEP = 1 / 120
+_TIME_STEP = 1 / 80
 _LOOK = 0.1  # seconds
 _ONWARD = 2  # what still moves is taken to go on for this many more looks
+_TOUCHING = 0.004  # metres
 _AT_REST = 0.0007  # metres in a look
 
 
@@ -23,7 +24,7 @@ class _Trial(NamedTuple):
     looks: int
 
 
-_FIRST, _SECOND = _Trial(0.8, 0.0, 3), _Trial(0.62, 0.2, 5)
+_FIRST, _SECOND = _Trial(0.8, 0.0, 3), _Trial(0.62, 0.2, 4)
 
 
 class Verifier:
@@ -68,7 +69,11 @@ class Verifier:
 
 
 def _in_doubt(scene: Hypothesis) -> Bools:
-    """The free objects, less the groups that stand apart and that statics finds at rest."""
-    groups = islands(scene.contacts, len(scene.members))
+    """The free objects that might move, and those that they touch. The rest are held still."""
     restless = scene.hidden | (scene.statics.moves > CALM / 2) | (scene.overlaps > 0)
-    return np.asarray(np.isin(groups, groups[restless]) & scene.free)
+    if scene.ending:
+        restless |= scene.ending.moves > scene.tremor / 2
+    if scene.push is not None:
+        restless |= np.abs(scene.push).max(axis=1) > CALM
+    close = scene.contacts[scene.contacts[:, GAP] < _TOUCHING]
+    return np.asarray((restless | touching(close, restless)) & scene.free)

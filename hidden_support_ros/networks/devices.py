@@ -1,6 +1,8 @@
 """Where networks run."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -16,3 +18,12 @@ def choose_device(name: str) -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device: PyTorch finds no {name}; use cpu, or install a CUDA build")
     return device
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError as error:
+        remedy = "free some, lower generator.samples, or set device to cpu"
+        raise InputError(f"the GPU is out of memory; {remedy}") from error

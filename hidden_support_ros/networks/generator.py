@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from hidden_support_ros.arrays import Floats, Ints
 from hidden_support_ros.networks.card import LATENT_SIZE, Card, Model
+from hidden_support_ros.networks.devices import enough_memory
 from hidden_support_ros.networks.unet import UNet
 from hidden_support_ros.networks.weights import open_weights
 from hidden_support_ros.objects.library import Library
@@ -30,7 +31,8 @@ class Generator(nn.Module):
         with open_weights(path, model) as (card, tensors):
             generator = cls(card)
             generator.load_state_dict(tensors)
-        return generator.to(device).eval()
+        with enough_memory():
+            return generator.to(device, torch.half if device.type == "cuda" else torch.float).eval()
 
     def adopt(self, card: Card, tensors: Mapping[str, Tensor]) -> None:
         """Take weights that were trained for other classes. A new class starts as their mean."""
@@ -44,7 +46,9 @@ class Generator(nn.Module):
 
     def encode(self, states: Tensor, fits: Tensor | None) -> Tensor:
         """The input channels, from a batch of partial grids and of fit channels (last)."""
-        channels = torch.eye(self._states, self.channels, device=states.device)[states.long()]
+        like = self.unet.enter.weight
+        one_hot = torch.eye(self._states, self.channels, device=like.device, dtype=like.dtype)
+        channels = one_hot[states.long()]
         if fits is not None:
             channels[..., self._states :] = fits
         return channels.permute(0, 4, 1, 2, 3)
@@ -61,13 +65,16 @@ class Generator(nn.Module):
         self, states: Ints, fits: Floats | None, latents: Floats, stability: float
     ) -> Floats:
         """Occupancy as (class, x, y, z), averaged over the latent vectors, which are one batch."""
-        device = self.unet.enter.weight.device
-        given = None if fits is None else torch.from_numpy(fits).to(device)[None]
-        channels = self.encode(torch.from_numpy(states).to(device)[None], given)
-        latent = torch.from_numpy(latents).float().to(device)
-        wanted = torch.full((len(latents),), stability, device=device)
-        logits = self(channels, latent, wanted)
-        return np.asarray(logits.sigmoid().mean(0).contiguous().cpu().numpy())
+        like = self.unet.enter.weight
+        with enough_memory():
+            given = None if fits is None else torch.from_numpy(fits).to(like)[None]
+            channels = self.encode(torch.from_numpy(states).to(like.device)[None], given)
+            latent = torch.from_numpy(latents).to(like)
+            occupancy = self(
+                channels, latent, latent.new_full((len(latents),), stability)
+            ).sigmoid_()
+            # The one copy back is the only time that the host waits for a GPU.
+            return np.asarray(occupancy.mean(0).contiguous().cpu().float().numpy())
 
 
 def states_of_classes(card: Card, library: Library) -> Ints:

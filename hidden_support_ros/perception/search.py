@@ -6,18 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hidden_support_ros.arrays import Floats, kernel
+from hidden_support_ros.arrays import Floats, inline_kernel, kernel
 from hidden_support_ros.geometry.field import Field, point_at, rotate_back, tangents
 from hidden_support_ros.geometry.icp import Target, add_fall, add_points, narrowed, take_step
 from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.perception.conflicts import Placed, Sight, Surroundings, add_conflicts
-from hidden_support_ros.threads import THREADS, spread
 
 CONFLICT_COST = 0.5  # of a square metre in conflict, against one that is explained
 _PAIRED_SAMPLES = 2048
 _SPINS = 12
-_SHARED = 15_000  # lookups, from which a stage is worth sharing among threads
 
 
 class Stage(NamedTuple):
@@ -42,22 +40,11 @@ class Candidates(NamedTuple):
 def search(
     model: ObjectModel, poses: Floats, target: Target, around: Surroundings, stages: Sequence[Stage]
 ) -> Candidates:
-    found = Candidates(poses, np.zeros(0), np.zeros(0))
-    for stage in stages:
-        found = _run(model, found.poses[: stage.poses].copy(), target, around, stage)
-    return found
-
-
-def _run(
-    model: ObjectModel, poses: Floats, target: Target, around: Surroundings, stage: Stage
-) -> Candidates:
-    found = Candidates(poses, np.zeros(len(poses)), np.zeros(len(poses)))
-    lookups = len(poses) * (stage.steps + 1) * (stage.points + 2 * stage.samples)
-    shares = min(THREADS if lookups > _SHARED else 1, len(poses))
-    given = (model.field, model.sphere, model.area, *found, target, stage, *around)
-    spread(lambda first: _refine(first, shares, *given), range(shares))
-    order = np.argsort(stage.conflict_cost * found.conflict - found.explained, kind="stable")
-    return Candidates(poses[order], found.explained[order], found.conflict[order])
+    """One call of one kernel, during which other threads are free to run."""
+    table = np.array(stages, float)
+    return Candidates(
+        *_funnel(model.field, model.sphere, model.area, poses, target, table, *around)
+    )
 
 
 def paired_starts(
@@ -78,44 +65,62 @@ def spun_starts(body: Body) -> Floats:
 
 
 @kernel
-def _refine(
-    first: int,
-    stride: int,
+def _funnel(
     field: Field,
     sphere: Floats,
     area: float,
     poses: Floats,
-    explained: Floats,
-    conflict: Floats,
     target: Target,
-    stage: Stage,
+    stages: Floats,
     sight: Sight,
     placed: Placed,
     fields: Sequence[Field],
-) -> None:
-    around = Surroundings(sight, placed, fields)
-    system = np.zeros((6, 7))
-    for index in range(first, len(poses), stride):
-        pose = poses[index]
-        for step in range(stage.steps):
-            reach = narrowed(stage.first_reach, stage.last_reach, step, stage.steps)
-            add_points(system, field, pose, target, stage.points, reach, True)
-            if stage.samples:
-                weight = stage.conflict_cost * area
-                add_conflicts(system, field, sphere, pose, around, stage.samples, weight)
-            if stage.fall:
-                x, y, z = point_at(sight.table_from_camera, 2, 0)
-                fall = stage.fall * (1 - step / stage.steps)
-                add_fall(system, sphere, rotate_back(pose, x, y, z), fall, area, 0.25)
-            if not take_step(system, pose) and reach < 1.01 * stage.last_reach:
-                break
-        explained[index] = add_points(
-            system, field, pose, target, stage.points, stage.last_reach, False
-        )
-        if stage.samples:
-            conflict[index] = area * add_conflicts(
-                system, field, sphere, pose, around, stage.samples, 0.0
+) -> tuple[Floats, Floats, Floats]:
+    around, system = Surroundings(sight, placed, fields), np.zeros((6, 7))
+    explained, conflict = np.zeros(0), np.zeros(0)
+    for row in stages:
+        count, steps, points, samples = int(row[0]), int(row[1]), int(row[2]), int(row[3])
+        stage = Stage(count, steps, points, samples, row[4], row[5], row[6], row[7])
+        poses = poses[:count].copy()
+        explained, conflict = np.zeros(len(poses)), np.zeros(len(poses))
+        for index in range(len(poses)):
+            explained[index], conflict[index] = _refine(
+                system, field, sphere, area, poses[index], target, stage, around
             )
+        order = np.argsort(stage.conflict_cost * conflict - explained, kind="mergesort")
+        poses, explained, conflict = poses[order], explained[order], conflict[order]
+    return poses, explained, conflict
+
+
+@inline_kernel
+def _refine(
+    system: Floats,
+    field: Field,
+    sphere: Floats,
+    area: float,
+    pose: Floats,
+    target: Target,
+    stage: Stage,
+    around: Surroundings,
+) -> tuple[float, float]:
+    """Move the pose in place. The area that it then explains, and that in conflict."""
+    for step in range(stage.steps):
+        reach = narrowed(stage.first_reach, stage.last_reach, step, stage.steps)
+        add_points(system, field, pose, target, stage.points, reach, True)
+        if stage.samples:
+            add_conflicts(
+                system, field, sphere, pose, around, stage.samples, stage.conflict_cost * area
+            )
+        if stage.fall:
+            x, y, z = point_at(around.sight.table_from_camera, 2, 0)
+            fall = stage.fall * (1 - step / stage.steps)
+            add_fall(system, sphere, rotate_back(pose, x, y, z), fall, area, 0.25)
+        if not take_step(system, pose) and reach < 1.01 * stage.last_reach:
+            break
+    explained = add_points(system, field, pose, target, stage.points, stage.last_reach, False)
+    if not stage.samples:
+        return explained, 0.0
+    return explained, area * add_conflicts(system, field, sphere, pose, around, stage.samples, 0.0)
 
 
 @kernel

@@ -19,17 +19,19 @@ from hidden_support_ros.perception.observation import Observation
 from hidden_support_ros.perception.patches import Unexplained
 from hidden_support_ros.perception.search import (
     CONFLICT_COST,
+    Candidates,
     Stage,
     paired_starts,
     search,
     spun_starts,
 )
+from hidden_support_ros.threads import spread
 
 _ANCHORS = 12
 _CERTAIN = 0.1  # the share of an object's surface that fixes its pose
 _FIRST_EFFORT = 1 / 3  # times the configured starts
 _SECOND_EFFORT = 2  # when the first fit is in doubt
-_FINAL_EFFORT = 5  # for a fit still in doubt once its neighbours are in place
+_FINAL_EFFORT = 3  # for a fit still in doubt once its neighbours are in place
 _MAX_FRINGE = 0.012  # metres that a mask may spill past its object
 _SPECK = 2e-5  # m^2: evidence that makes a fit as likely right as wrong
 _MAX_FAILURES = 40  # patches that fit nothing, which bounds the time that a broken mask takes
@@ -255,25 +257,30 @@ class _Fitter:
         rival: _Fit | None = None,
     ) -> _Fit:
         """Starts come from the patch, but all nearby pixels count: an occluder may split a face."""
-        starts, reach = max(round(self.config.starts * effort), 50), self._reach
+        # Two funnels, however many threads there are, so that the answer does not depend on them.
+        starts, reach = max(round(self.config.starts * effort / 2), 50), self._reach
         anchors = self.open.anchors(self.rng.choice(patch, round(_ANCHORS * effort)))
+        own, target = self.open.target(patch), self.open.target(nearby)
         rough = (
             Stage(starts, 0, 16, 0, 0.015, 0.015),
             Stage(starts // 5, 2, 16, 0, 0.02, 0.012),
             Stage(starts // 8, 0, 24, 24, 0.01, 0.01),
         )
-        poses = paired_starts(model, anchors, starts, self.rng)
-        poses = search(model, poses, self.open.target(patch), self.alone, rough).poses
-        target = self.open.target(nearby)
-        middle = Stage(starts // 50, 7, 64, 48, 0.015, reach)
-        poses = search(model, poses, target, around, [middle]).poses[: 2 + int(effort)]
-        if rival:
-            poses = np.concatenate([poses, [rival.body.pose]])
         fine = (
-            Stage(len(poses), 9, 250, 200, 2 * reach, reach),
-            Stage(1, 6, 1000, 400, reach, reach),
+            Stage(starts // 50, 7, 64, 48, 0.015, reach),
+            Stage(1 + int(effort / 2), 9, 250, 200, 2 * reach, reach),
         )
-        return self._polish(model, poses, nearby, around, fine)
+
+        def funnel(poses: Floats) -> Candidates:
+            poses = search(model, poses, own, self.alone, rough).poses
+            return search(model, poses, target, around, fine)
+
+        halves = np.split(paired_starts(model, anchors, 2 * starts, self.rng), 2)
+        poses = [found.poses[0] for found in spread(funnel, halves)] + (
+            [rival.body.pose] if rival else []
+        )
+        last = (Stage(len(poses), 0, 250, 200, reach, reach), Stage(1, 6, 1000, 400, reach, reach))
+        return self._polish(model, np.array(poses), nearby, around, last)
 
     def _polish(
         self,

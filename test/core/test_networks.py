@@ -60,3 +60,27 @@ def test_cuda_agrees_with_the_cpu(model):
     on_cpu = Generator.load(shipped_weights(model), model, CPU)
     on_gpu = Generator.load(shipped_weights(model), model, choose_device("auto"))
     assert np.abs(sample(on_gpu) - sample(on_cpu)).max() < 0.02
+
+
+def test_half_precision_agrees_with_single():
+    generator = Generator.load(shipped_weights("full"), "full", CPU)
+    single = sample(generator)
+    assert np.abs(sample(generator.half()) - single).max() < 0.02
+
+
+def test_running_out_of_memory_names_the_remedy(monkeypatch):
+    def exhausted(*_):
+        raise torch.cuda.OutOfMemoryError
+
+    generator = Generator.load(shipped_weights("full"), "full", CPU)
+    monkeypatch.setattr(generator.unet, "forward", exhausted)
+    with pytest.raises(InputError, match=r"out of memory.*generator\.samples"):
+        sample(generator)
+
+
+def test_weights_for_another_grid_are_refused(tmp_path):
+    generator = Generator.load(shipped_weights("full"), "full", CPU)
+    card = generator.card.model_copy(update={"grid_shape": (50, 50, 20)})
+    save_weights(tmp_path / "odd.safetensors", card, generator)
+    with pytest.raises(InputError, match=r"odd\.safetensors: .*another grid"):
+        Generator.load(tmp_path / "odd.safetensors", "full", CPU)

@@ -1,0 +1,149 @@
+"""Timing the product as it is used: on a stream, on files, from a cold start, and at other sizes."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import yaml
+
+from hidden_support_ros.arrays import Floats
+from hidden_support_ros.config import Config
+from hidden_support_ros.evaluation.benchmark import Case, Spread
+from hidden_support_ros.files import write_atomically
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.frame_folder import read_frame, write_frame
+from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.geometry.poses import about_z, look_at, make_pose
+from hidden_support_ros.memory import Memory
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body, save_model
+from hidden_support_ros.physics.world import World
+from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.simulation.heaps import random_models
+from hidden_support_ros.simulation.noise import SensorNoise
+from hidden_support_ros.simulation.views import take_view
+
+_SPACING = 0.2  # metres between objects that lie apart
+_COMMAND = (
+    "from hidden_support_ros.cli.main import main; main(); print(open('/proc/self/status').read())"
+)
+
+
+class Stream(NamedTuple):
+    """One heap through a noisy sensor."""
+
+    first: Frame
+    unchanged: Frame
+    picked: Frame  # less its highest object
+
+
+class Start(NamedTuple):
+    milliseconds: float  # from starting the command to its end, for one frame
+    peak_megabytes: float  # while it answers them all
+
+
+def timed(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return 1000 * (time.perf_counter() - start)
+
+
+def streams(cases: Sequence[Case], library: Library, height: int = 0) -> Iterator[Stream]:
+    """Of the cases whose whole truth is known. A `height` renders them at 16:9 instead."""
+    rng = np.random.default_rng(0)
+    with World() as world:
+        for camera, heap, table in _heaps(cases, library):
+            camera = _resized(camera, height * 16 // 9, height) if height else camera
+            rest = world.let_go(sorted(heap, key=lambda body: body.centre[2])[:-1])
+            views = (take_view(bodies, library, camera, table) for bodies in (heap, heap, rest))
+            yield Stream(*(SensorNoise().apply(view.frame, rng) for view in views))
+
+
+def time_streams(pipeline: Pipeline, cases: Sequence[Case]) -> dict[str, Spread]:
+    times = []
+    for stream in streams(cases, pipeline.library):
+        memory = Memory()
+        times.append([timed(pipeline.imagine, frame, memory) for frame in stream])
+    names = ("an unchanged heap", "one object fewer")
+    return {name: Spread.of(own) for name, own in zip(names, np.transpose(times)[1:], strict=False)}
+
+
+def time_files(pipeline: Pipeline, cases: Sequence[Case]) -> tuple[Spread, Start]:
+    """From a frame folder to its `scene.json`: in this process, and in new ones."""
+
+    def answer(folder: Path) -> None:
+        scene = pipeline.imagine(read_frame(folder))
+        write_atomically(folder / "scene.json", scene.to_json().encode())
+
+    with tempfile.TemporaryDirectory() as parent:
+        folders = [Path(parent, str(index)) for index in range(len(cases))]
+        for (frame, _), folder in zip(cases, folders, strict=True):
+            write_frame(frame, folder)
+        times = [timed(answer, folder) for folder in folders]
+        ranked = [folders[index] for index in np.argsort(times)]
+        second_start = timed(_run_command, pipeline.config, [ranked[len(ranked) // 2]])
+        return Spread.of(times), Start(second_start, _run_command(pipeline.config, ranked[-5:]))
+
+
+def time_sizes(config: Config, cases: Sequence[Case]) -> dict[str, Spread]:
+    pipeline, rng = Pipeline(config), np.random.default_rng(0)
+    library, jobs = pipeline.library, {}
+    for count in (1, 15, 60):
+        jobs[f"{count} apart, at 1280x960"] = [_apart(count, library, rng) for _ in range(5)]
+    for width, height in ((320, 240), (640, 480), (1280, 720), (1920, 1080)):
+        jobs[f"heaps at {width}x{height}"] = [
+            take_view(heap, library, _resized(camera, width, height), table).frame
+            for camera, heap, table in _heaps(cases, library)
+        ]
+    times = {name: [timed(pipeline.imagine, frame) for frame in own] for name, own in jobs.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        for number, model in enumerate(list(library) * 10):
+            name = model.name if number < len(library) else f"copy {number}"
+            save_model(replace(model, name=name), Path(folder, f"{name}.npz"))
+        larger = Pipeline(config.model_copy(update={"library": folder}))
+    larger.warm_up()
+    frames = jobs["heaps at 640x480"]
+    times[f"the same, {len(larger.library)} classes"] = [timed(larger.imagine, f) for f in frames]
+    return {name: Spread.of(own) for name, own in times.items() if own}
+
+
+def _heaps(cases: Sequence[Case], library: Library) -> Iterator[tuple[Camera, list[Body], Floats]]:
+    for frame, truth in cases:
+        is_whole = truth and all(item.class_name in library for item in truth.objects)
+        if truth and is_whole and (table := truth.table_from_camera) is not None:
+            yield frame.camera, [body.moved(table) for body in truth.bodies(library)], table
+
+
+def _resized(camera: Camera, width: int, height: int) -> Camera:
+    focal = camera.fy * height / camera.height
+    return Camera(focal, focal, (width - 1) / 2, (height - 1) / 2, width, height)
+
+
+def _apart(count: int, library: Library, rng: np.random.Generator) -> Frame:
+    small = Library(model for model in library if model.radius < _SPACING / 2)
+    bodies = [
+        Body(model, about_z(rng.uniform(0, 2 * np.pi)) @ model.resting_poses[0]).moved(
+            make_pose(translation=_SPACING * np.array([index % 10 - 4.5, index // 10 - 2.5, 0]))
+        )
+        for index, model in enumerate(random_models(small, count, rng))
+    ]
+    eye = look_at(np.array([0.0, -0.7, 1.8]), np.zeros(3))
+    return take_view(bodies, library, Camera(1000.0, 1000.0, 639.5, 479.5, 1280, 960), eye).frame
+
+
+def _run_command(config: Config, folders: Sequence[Path]) -> float:
+    """Its peak memory in megabytes."""
+    settings, out = folders[0].with_name("settings.yaml"), folders[0].with_name("out")
+    settings.write_text(yaml.safe_dump(config.model_dump()), "utf-8")
+    words = ["imagine", *folders, "--config", settings, "--out", out]
+    # The kernel's count for a child starts at its parent's, so the child reads its own.
+    report = subprocess.run(
+        [sys.executable, "-c", _COMMAND, *words], check=True, stdout=subprocess.PIPE
+    )
+    return int(report.stdout.split(b"VmHWM:")[1].split()[0]) / 1000
