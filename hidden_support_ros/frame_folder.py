@@ -43,7 +43,9 @@ def read_frame(folder: str | Path) -> Frame:
     with reading(folder / "frame.json"):
         description = _Description.model_validate(json.loads((folder / "frame.json").read_bytes()))
     with reading(folder / "depth.png", *IMAGE_ERRORS):
-        depth = decode_depth(read_image(folder / "depth.png"), description.depth_scale)
+        depth = checked_depth(
+            decode_depth(read_image(folder / "depth.png"), description.depth_scale)
+        )
     with reading(folder / "labels.png", *IMAGE_ERRORS):
         labels = checked_labels(read_image(folder / "labels.png"), depth.shape)
     with reading(folder / "frame.json"):
@@ -102,4 +104,4 @@ def _in_16_bits(frame: Frame) -> tuple[Ints, dict[int, str]]:
 def decode_depth(units: Ints, depth_scale: float) -> Floats:
     if units.dtype.itemsize == 1:
         raise InputError("depth has 8 bits, too few to be of use; save it as a 16-bit grey PNG")
-    return checked_depth(np.where(units == _SATURATED, 0, units) * np.float32(depth_scale))
+    return np.where(units == _SATURATED, 0, units).astype(np.float32) / np.float32(1 / depth_scale)

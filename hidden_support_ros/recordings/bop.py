@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, Field, TypeAdapter
 
 from hidden_support_ros.errors import InputError, reading
-from hidden_support_ros.frame import Frame, checked_camera, checked_labels
+from hidden_support_ros.frame import Frame, checked_camera, checked_depth, checked_labels
 from hidden_support_ros.frame_folder import IMAGE_ERRORS, decode_depth, read_image
 from hidden_support_ros.recordings.config import RecordingConfig
 
@@ -68,7 +68,7 @@ def _read(
 ) -> Frame:
     path = scene / "depth" / f"{image:06d}.png"
     with reading(path, *IMAGE_ERRORS):
-        depth = decode_depth(read_image(path), camera.depth_scale / 1000)
+        depth = checked_depth(decode_depth(read_image(path), camera.depth_scale / 1000))
     labels = np.zeros(depth.shape, np.int32)
     for index, item in enumerate(objects):
         path = scene / "mask_visib" / f"{image:06d}_{index:06d}.png"

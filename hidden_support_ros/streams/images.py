@@ -33,7 +33,6 @@ LAYOUTS = {
 DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1", "64FC1")
 LABEL_ENCODINGS = tuple(name for name, (kind, _) in LAYOUTS.items() if not kind.startswith("f"))
 COLOR_ENCODINGS = ("rgb8", "bgr8", "rgba8", "bgra8", "mono8")
-SATURATED_MILLIMETRES = 65535  # some cameras' "no reading"
 _DEPTH_HEADER = struct.Struct("<iff")
 
 
@@ -71,7 +70,7 @@ def depth_of(image: Message) -> Floats:
     values = pixels(image, "depth", DEPTH_ENCODINGS)
     if values.dtype.kind == "f":
         return values.astype(np.float32)
-    return np.where(values == SATURATED_MILLIMETRES, 0, values).astype(np.float32) / 1000
+    return decode_depth(values, 0.001)
 
 
 def labels_of(image: Message) -> Ints:
