@@ -89,7 +89,7 @@ class Density:
         ball = 4 / 3 * np.pi * HIDDEN_DISTANCE**3
         # A voxelised object is about as large as its surface made two voxels thick.
         volumes = np.array([2 * self.grid.voxel * model.area for model in self.classes])
-        counts = np.tensordot((ball / volumes).astype(np.float32), self.occupancy, 1)
+        counts = np.einsum("c,cxyz->xyz", (ball / volumes).astype(np.float32), self.occupancy)
         return np.asarray(ndimage.gaussian_filter(counts, _SMOOTHING, mode="constant"))
 
 

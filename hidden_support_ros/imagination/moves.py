@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import itemgetter
 from typing import TypeVar
 
@@ -39,11 +40,12 @@ class Moves:
         members = (self._priced(m) if i in indices else m for i, m in enumerate(scene.members))
         return replace(scene, members=tuple(members))
 
-    def rivals(self, scene: Hypothesis, index: int) -> Iterator[Hypothesis]:
-        """With a visible object in another pose."""
+    def rivals(self, scene: Hypothesis, index: int, roll: bool = True) -> Iterator[Hypothesis]:
+        """With a visible object in another pose. Without `roll`, statics alone judges them."""
         proposed = propose_rivals(scene.members[index], scene.without(index), self.seen, self.rng)
         options = _promising(scene, index, [self._priced(member) for member in proposed])
-        return _rolled_out(lambda option: self.nudge(option, [index]), options[: _NUDGED // 2])
+        nudge, best = partial(self.nudge, indices=[index]), options[: _NUDGED // 2]
+        return _rolled_out(nudge, best) if roll else iter(spread(nudge, best))
 
     def additions(self, scene: Hypothesis, slot: int) -> Iterator[Hypothesis]:
         """With one more hidden object, which another leans on."""

@@ -6,7 +6,6 @@ A move's options are ranked by a rollout, and only the best few are simulated.
 import time
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
 
@@ -38,8 +37,7 @@ def mend_visible(scene: Hypothesis, moves: Moves) -> Hypothesis:
     scene = moves.nudge(scene, doubtful)
     for index in reversed(doubtful):  # the least seen first
         if scene.overlaps[index] + scene.members[index].surprise / 3 > _TROUBLE:
-            rivals = (replace(rival, ending=None) for rival in moves.rivals(scene, index))
-            scene = min([scene, *rivals], key=_cost)
+            scene = min([scene, *moves.rivals(scene, index, roll=False)], key=_cost)
     return moves.nudge(scene, visible)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from hidden_support_ros.arrays import Bools
 from hidden_support_ros.imagination.hypothesis import Hypothesis
-from hidden_support_ros.physics.contacts import GAP, touching
+from hidden_support_ros.physics.contacts import GAP, islands, touching
 from hidden_support_ros.physics.statics import CALM
 from hidden_support_ros.physics.world import World
 
@@ -22,9 +22,10 @@ class _Trial(NamedTuple):
     friction: float
     mass_spread: float  # the deviation of a mass's logarithm
     looks: int
+    is_local: bool  # only the doubtful objects and their neighbours move
 
 
-_FIRST, _SECOND = _Trial(0.8, 0.0, 3), _Trial(0.62, 0.2, 4)
+_FIRST, _SECOND = _Trial(0.8, 0.0, 3, True), _Trial(0.62, 0.2, 4, False)
 
 
 class Verifier:
@@ -52,7 +53,7 @@ class Verifier:
         if (leaning & ~scene.boxes).any():
             ends = scene.rolled_out().outcome.poses
             last = last._replace(poses=np.where(leaning[:, None, None], ends, last.poses))
-        moving = _in_doubt(scene) & ~leaning
+        moving = _in_doubt(scene, trial.is_local) & ~leaning
         self._world.reset(friction=trial.friction, up=scene.layout.up)
         for index in real:
             self._world.add(scene.members[index].body, not moving[index], factors[index])
@@ -68,12 +69,15 @@ class Verifier:
         return replace(scene, ending=simulated.outcome._replace(moves=onward))
 
 
-def _in_doubt(scene: Hypothesis) -> Bools:
-    """The free objects that might move, and those that they touch. The rest are held still."""
+def _in_doubt(scene: Hypothesis, is_local: bool) -> Bools:
+    """The free objects that might move, and those that they touch, directly if `is_local`."""
     restless = scene.hidden | (scene.statics.moves > CALM / 2) | (scene.overlaps > 0)
     if scene.ending:
         restless |= scene.ending.moves > scene.tremor / 2
     if scene.push is not None:
         restless |= np.abs(scene.push).max(axis=1) > CALM
+    if not is_local:
+        groups = islands(scene.contacts, len(scene.members))
+        return np.asarray(np.isin(groups, groups[restless]) & scene.free)
     close = scene.contacts[scene.contacts[:, GAP] < _TOUCHING]
     return np.asarray((restless | touching(close, restless)) & scene.free)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros.arrays import Floats, kernel
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.poses import axes_around, invert, make_pose, transform
 
@@ -53,7 +53,20 @@ def find_table(
 
 
 def heights(points: Floats, planes: Floats) -> Floats:
-    return points @ planes[..., :3].T + planes[..., 3]
+    """Of a point or points, above a plane or planes."""
+    found = _heights(np.array(points, ndmin=2, order="C"), np.array(planes, ndmin=2).T.copy())
+    return found.reshape(points.shape[:-1] + planes.shape[:-1])
+
+
+@kernel
+def _heights(points: Floats, columns: Floats) -> Floats:
+    """As a matrix product this would wake BLAS's threads, which then spin on the cores we need."""
+    found, (a, b, c, d) = np.empty((len(points), columns.shape[1])), columns
+    for index in range(len(points)):
+        x, y, z = points[index]
+        for plane in range(len(a)):
+            found[index, plane] = a[plane] * x + b[plane] * y + c[plane] * z + d[plane]
+    return found
 
 
 def _facing_camera(normals: Floats, points: Floats) -> Floats:

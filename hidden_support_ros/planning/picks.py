@@ -9,6 +9,7 @@ from hidden_support_ros.geometry.poses import LEVEL
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.planning.removals import Removals
 from hidden_support_ros.scene import Alternative, Scene, Support
+from hidden_support_ros.threads import spread
 
 SAFE = 0.5  # a pick is safe if it is less likely than this to disturb
 _HARMLESS = 0.2  # so unlikely to disturb that no better pick is looked for
@@ -25,6 +26,7 @@ def plan(
     The scene's world is the table's frame. The `held` objects are in the robot's grip.
     """
     planner = _Planner(scene, library, noise, held, up)
+    spread(lambda item: planner.risk((), item.id), scene.objects)  # each is kept for later
     order = planner.pick_order()
     objects = tuple(
         replace(

@@ -45,11 +45,12 @@ class Removals:
         self._layout = Layout.of(bodies, self._library, up)
         self._contacts = find_contacts(self._layout, self._library)
         self._free = np.array([not (item.fixed or item.id in held) for item in objects], bool)
+        self._guess: Floats | None = None
+        self._guess = self._solve(frozenset(range(len(bodies)))).motions
         # A box that would not stay has the wrong shape or weight, so it is held where it is.
         self._perched = self._free & [item.kind == "unknown" for item in objects]
-        if self._perched.any():
-            self._perched &= self._solve(frozenset(range(len(bodies)))).moves > MOVED / 2
-            self._free &= ~self._perched
+        self._perched &= self._layout.sizes(self._guess, self._library) > MOVED / 2
+        self._free &= ~self._perched
         self._islands = islands(self._contacts, len(bodies))
         # Objects that do not touch through others cannot matter to each other, so answers repeat.
         self._statics, self._ends = cache(self._solve), cache(self._roll_out)
@@ -102,7 +103,8 @@ class Removals:
 
     def _solve(self, present: frozenset[int]) -> Statics:
         contacts, free = self._among(present)
-        return equilibrium(self._layout, self._library, contacts, slack_for(self._noise), free)
+        slack = slack_for(self._noise)
+        return equilibrium(self._layout, self._library, contacts, slack, free, self._guess)
 
     def _roll_out(self, present: frozenset[int]) -> Floats:
         """Where each centre ends."""
