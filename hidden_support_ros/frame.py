@@ -63,8 +63,10 @@ def checked_depth(depth: ArrayLike) -> Floats:
     if values.ndim != 2:
         raise InputError(f"depth must have one channel, but its shape is {values.shape}")
     check_image_size(values.shape[1], values.shape[0])
-    metres = np.where(np.isfinite(values) & (values > 0), values, np.float32(0))
-    sample = metres[::4, ::4]
+    metres = np.fmax(values, 0, order="C")
+    metres[metres == np.inf] = 0
+    stride = max(min(metres.shape) // 120, 1)
+    sample = metres[::stride, ::stride]
     if not sample.any():
         raise InputError("the depth image has no readings; check the camera and its range")
     median = float(np.median(sample[sample > 0]))
@@ -73,7 +75,7 @@ def checked_depth(depth: ArrayLike) -> Floats:
             f"the median depth is {median:.4g} m, outside {PLAUSIBLE_DEPTH[0]} to "
             f"{PLAUSIBLE_DEPTH[1]} m; check the depth's unit or scale"
         )
-    return np.ascontiguousarray(metres)
+    return metres
 
 
 def checked_labels(labels: ArrayLike, shape: tuple[int, ...]) -> Ints:

@@ -104,4 +104,6 @@ def _in_16_bits(frame: Frame) -> tuple[Ints, dict[int, str]]:
 def decode_depth(units: Ints, depth_scale: float) -> Floats:
     if units.dtype.itemsize == 1:
         raise InputError("depth has 8 bits, too few to be of use; save it as a 16-bit grey PNG")
-    return np.where(units == _SATURATED, 0, units).astype(np.float32) / np.float32(1 / depth_scale)
+    metres = np.divide(units, 1 / depth_scale, dtype=np.float32)
+    metres[units == _SATURATED] = 0
+    return metres

@@ -130,7 +130,7 @@ class Scene:
             hidden_occupancy=grid and Occupancy(new_from_world @ grid.world_from_grid, *grid[1:]),
         )
 
-    def to_json(self) -> str:
+    def to_json(self, **further_keys: Any) -> str:
         document: dict[str, Any] = {
             "format": FORMAT,
             "world_from_camera": self.world_from_camera.tolist(),
@@ -155,7 +155,7 @@ class Scene:
                 "centres": grid.centres.round(5).tolist(),
                 "probabilities": grid.probabilities.round(2).tolist(),
             }
-        return json.dumps(document, allow_nan=False)
+        return json.dumps(document | further_keys, allow_nan=False)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Scene":

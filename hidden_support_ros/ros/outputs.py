@@ -1,6 +1,5 @@
 """The topics that stream answers."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -44,7 +43,7 @@ class Outputs:
         self._hidden.publish(detections_message(header, scene.hidden, self._library))
         picks = [scene[name] for name in scene.pick_order]
         self._picks.publish(detections_message(header, picks, self._library))
-        self._scene.publish(String(data=_with_header(scene.to_json(), header)))
+        self._scene.publish(String(data=_with_header(scene, header)))
 
     def draw(self, answer: Answer) -> None:
         """Publish the pictures that someone is looking at."""
@@ -69,7 +68,7 @@ class Outputs:
             self._node.destroy_publisher(publisher)
 
 
-def _with_header(scene_json: str, header: Header) -> str:
+def _with_header(scene: Scene, header: Header) -> str:
     """A String has no header, so the frame and stamp go in the document."""
     stamp = {"sec": header.stamp.sec, "nanosec": header.stamp.nanosec}
-    return json.dumps(json.loads(scene_json) | {"frame_id": header.frame_id, "stamp": stamp})
+    return scene.to_json(frame_id=header.frame_id, stamp=stamp)

@@ -1,5 +1,6 @@
 """Running a node: one thread for all callbacks, which wait without blocking it."""
 
+import gc
 import os
 import signal
 import sys
@@ -52,6 +53,7 @@ def run(make_node: Callable[[], Node]) -> None:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = make_node()
+        gc.freeze()  # or each full collection would pause for 0.1 s over PyTorch and Numba
         _spin(node)
         node.destroy_node()
     except InputError as error:
