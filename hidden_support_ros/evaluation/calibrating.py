@@ -10,8 +10,11 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.evaluation.matching import centre_distances, matched
 from hidden_support_ros.evaluation.truth import Truth
 from hidden_support_ros.frame import Frame
+from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE, Calibration, Evidence
+from hidden_support_ros.perception.boxes import Room
 from hidden_support_ros.perception.observation import observe
+from hidden_support_ros.perception.strangers import find_strangers
 from hidden_support_ros.perception.visible import fit_visible
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.timing import Stopwatch
@@ -31,10 +34,12 @@ def guesses(
         if (seen := observe(frame, library, rng)) is None:
             continue
         fits = fit_visible(seen, library, pipeline.config.fit, rng)
-        belief = pipeline.explainer.believe(seen, fits, [], rng, Stopwatch())
+        room = Room(seen, [fit.body for fit in fits], library)
+        strangers = find_strangers(room, pipeline.config.unknown.range, [], rng)
+        belief = pipeline.explainer.believe(seen, fits, strangers, rng, Stopwatch())
         unseen = [
-            body.moved(seen.table_from_camera).centre
-            for body, item in zip(truth.bodies(library), truth.objects, strict=True)
+            transform(seen.table_from_camera, item.centre(library))
+            for item in truth.objects
             if not item.seen
         ]
         gaps = centre_distances(

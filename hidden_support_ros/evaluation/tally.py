@@ -84,7 +84,7 @@ class Comparison:
         boxes = [Box.of(item.body(self.library)) for item in self._in_view.unknown]
         if not unknown:
             return {"scenes_without_strangers": 1, "needless_boxes": len(boxes)}
-        if not all(self._has_shape(item) for item in unknown):
+        if not all(item.class_name in self._shapes for item in unknown):
             return {}
         camera, bodies = self.frame.camera, [self._body(item) for item in unknown]
         depth, instances = render(camera, [(m.mesh, pose) for m, pose in bodies + self._true])
@@ -121,8 +121,10 @@ class Comparison:
         imagined = [self._reported[index] for index in np.flatnonzero(self._imagined)]
         centres = [body.centre for body in imagined]
         true = self.truth.objects
-        unseen = [self._centre(item) for item in true if not item.seen]
-        supporters = [self._centre(item) for item in true if item.hidden and item.supports_visible]
+        unseen = [item.centre(self._shapes) for item in true if not item.seen]
+        supporters = [
+            item.centre(self._shapes) for item in true if item.hidden and item.supports_visible
+        ]
         real = matched(centre_distances(centres, unseen), HIDDEN_DISTANCE)
         found = matched(centre_distances(supporters, centres), HIDDEN_DISTANCE)
         # A supporter that shows a few labelled pixels is reported as visible, as the format asks.
@@ -210,18 +212,12 @@ class Comparison:
         ]
         return min(twins, default=(0, False))[1]
 
+    @cached_property
+    def _shapes(self) -> Library:
+        return Library([*self.others, *self.library]) if self.others else self.library
+
     def _body(self, item: TrueObject) -> Body:
-        source = (
-            self.others if self.others and item.class_name not in self.library else self.library
-        )
-        return Body(source[item.class_name], item.camera_from_object)
-
-    def _has_shape(self, item: TrueObject) -> bool:
-        return item.class_name in self.library or item.class_name in (self.others or ())
-
-    def _centre(self, item: TrueObject) -> Floats:
-        """With no mesh for a class, the origin of its pose is all that is known of its place."""
-        return self._body(item).centre if self._has_shape(item) else item.camera_from_object[:3, 3]
+        return Body(self._shapes[item.class_name], item.camera_from_object)
 
     def _image(self, bodies: list[Body], background: Floats | None) -> tuple[Floats, Ints]:
         meshes = [(model.mesh, pose) for model, pose in bodies]

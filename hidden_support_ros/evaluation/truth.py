@@ -45,6 +45,11 @@ class TrueObject(BaseModel):
     def seen(self) -> bool:
         return self.visible_fraction >= SEEN_FRACTION and not self.hidden
 
+    def centre(self, library: Library) -> Floats:
+        """With no mesh for its class, the origin of its pose is all that is known of its place."""
+        own = library[self.class_name].centre if self.class_name in library else np.zeros(3)
+        return transform(self.camera_from_object, own)
+
 
 class Truth(BaseModel):
     model_config = ConfigDict(frozen=True)
