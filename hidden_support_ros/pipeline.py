@@ -100,12 +100,15 @@ class Pipeline:
             watch.lap("unknown")
         if past and is_unchanged(known, fits, others):
             return without_refuted_doubts(past, seen, self.library)
-        if not (self.explainer and fits):
+        if self.explainer and fits:
+            belief = self.explainer.believe(seen, fits, others, rng, watch)
+            scene = self.explainer.describe(belief, seen, names)
+            watch.lap("probabilities")
+        else:
             visible = [Finding("visible", fit.body, fit.probability, id=fit.id) for fit in fits]
-            return scene_on_table(visible + others, seen.table_from_camera, names)
-        belief = self.explainer.believe(seen, fits, others, rng, watch)
-        scene = self.explainer.describe(belief, seen, names)
-        watch.lap("probabilities")
+            scene = scene_on_table(visible + others, seen.table_from_camera, names)
+        if not (self.explainer and scene.objects):
+            return scene
         held = [item.id for item in scene.objects if seen.is_held(item.body(self.library))]
         scene = plan(scene, self.library, seen.noise, held, seen.up)
         watch.lap("picks")

@@ -15,7 +15,7 @@ _HELPERS = ThreadPoolExecutor(max(THREADS - 1, 1), "hidden_support")
 
 
 def spread(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-    """Like `map`. The caller works too, and waits for no helper that has not begun, so calls nest."""
+    """Like `map`. The caller works too, and waits only for helpers that began, so calls nest."""
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the node from image to markers, over DDS. Run it after `source scripts/environment.sh dev`."""
+"""Time the node from image to markers. Run it after `source scripts/environment.sh dev`."""
 
 import argparse
 import json

@@ -55,9 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"{len(cases)} frames on {hardware}\n\n{benchmark.format_comparison(ours, baseline)}")
     print(f"\n{benchmark.format_workloads(uses, baseline.total)}\n")
     frames = start.milliseconds / baseline.total.median
-    print(
-        f"A second start to its answer: {start.milliseconds:.0f} ms, {frames:.1f} of Open3D's frames"
-    )
+    print(f"A second start: {start.milliseconds:.0f} ms, {frames:.1f} of Open3D's frames")
     print(f"Peak memory: {start.peak_megabytes:.0f} MB")
     if sizes:
         print(f"\n{benchmark.format_workloads(sizes)}")

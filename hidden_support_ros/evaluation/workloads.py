@@ -1,4 +1,4 @@
-"""Timing the product as it is used: on a stream, on files, from a cold start, and at other sizes."""
+"""Timing the product as it is used: on streams and files, from its start, and at other sizes."""
 
 import subprocess
 import sys
@@ -141,7 +141,7 @@ def _run_command(config: Config, folders: Sequence[Path]) -> float:
     """Its peak memory in megabytes."""
     settings, out = folders[0].with_name("settings.yaml"), folders[0].with_name("out")
     settings.write_text(yaml.safe_dump(config.model_dump()), "utf-8")
-    words = ["imagine", *folders, "--config", settings, "--out", out]
+    words = map(str, ["imagine", *folders, "--config", settings, "--out", out])
     # The kernel's count for a child starts at its parent's, so the child reads its own.
     report = subprocess.run(
         [sys.executable, "-c", _COMMAND, *words], check=True, stdout=subprocess.PIPE

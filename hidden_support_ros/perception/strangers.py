@@ -64,12 +64,10 @@ def find_strangers(
     if not reach:
         return []
     seen = room.seen
-    stride = max(
-        round(_SPACING * seen.camera.fx / np.linalg.norm(seen.table_from_camera[:3, 3])), 1
-    )
+    pixel = math.hypot(*seen.table_from_camera[:3, 3]) / seen.camera.fx  # its width at the heap
+    stride = max(round(_SPACING / pixel), 1)
     left = _leftovers(room, stride, reach)
-    spacing = stride * np.linalg.norm(seen.table_from_camera[:3, 3]) / seen.camera.fx
-    least = float((_MIN_AREA + 60 * seen.noise**2) / spacing**2)
+    least = (_MIN_AREA + 60 * seen.noise**2) / (stride * pixel) ** 2
     old = [finding for finding in known if finding.kind == "unknown"]
     kept: list[Finding] = []
     if old:

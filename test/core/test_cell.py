@@ -218,7 +218,9 @@ def test_a_spoilt_frame_gives_the_same_objects(pipeline, library, spoil):
 def test_a_labelled_patch_that_fits_nothing_is_unknown(pipeline, library):
     frame = shoot(library, block((0.3, 0.04, 0.12))).frame
     frame = replace(frame, label_names={int(frame.labels.max()): "013_apple"})
-    assert kinds(pipeline.imagine(frame)) == ["unknown"]
+    scene = pipeline.imagine(frame)
+    assert kinds(scene) == ["unknown"]
+    assert scene.pick_order == ("unknown_1",)
 
 
 def test_a_heap_wider_than_the_grid_is_answered_whole(pipeline, library):

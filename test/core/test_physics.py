@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from hidden_support_ros.evaluation.judges import displacements
+from hidden_support_ros.geometry.poses import make_pose, quaternion_of, turn_between
+from hidden_support_ros.physics.solver import Limits, solve
 from hidden_support_ros.physics.world import GRAVITY, World
 from hidden_support_ros.simulation.counterfactuals import counterfactual
 from hidden_support_ros.simulation.heaps import grow_heap, random_models
@@ -49,3 +54,27 @@ def test_sensor_noise_has_its_stated_size(demo):
     assert errors.std() == pytest.approx(0.002, rel=0.05)
     assert 0.01 < (~read).mean() < 0.04
     assert 0 < (noisy.labels != demo.frame.labels).mean() < 0.02
+
+
+@given(seed=st.integers(0, 2**32))
+def test_quaternions_and_turns_agree_with_scipy(seed):
+    first, second = Rotation.random(2, random_state=seed % 2**32)
+    start, end = (make_pose(turn.as_matrix()) for turn in (first, second))
+    assert np.allclose(Rotation.from_quat(quaternion_of(start)).as_matrix(), start[:3, :3])
+    assert np.allclose(turn_between(start, end), (first.inv() * second).as_rotvec())
+    assert not turn_between(np.eye(4), np.eye(4)).any()
+
+
+@given(seed=st.integers(0, 2**32), count=st.integers(1, 7))
+def test_the_block_solver_agrees_with_least_squares(seed, count):
+    """Limits that are far past their offset stay pressed, which makes the problem linear."""
+    rng = np.random.default_rng(seed)
+    objects = np.array([rng.choice(count + 1, 2, replace=False) - 1 for _ in range(count)])
+    rows, dense = 0.1 * rng.normal(size=(count, 2, 6)), np.zeros((count, count + 1, 6))
+    dense[np.arange(count)[:, None], objects] = rows
+    dense = dense[:, :-1].reshape(count, -1)
+    goals = np.tile(np.eye(6, 7), (count, 1, 1))
+    limits = Limits(objects, rows, np.full(count, -1.0), np.ones(count))
+    motions, _ = solve(goals, limits, np.ones(count, bool), np.zeros((count, 6)))
+    expected = np.linalg.solve(np.eye(6 * count) + dense.T @ dense, dense.sum(axis=0))
+    assert np.allclose(motions.ravel(), expected)

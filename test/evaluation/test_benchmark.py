@@ -1,8 +1,10 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from hidden_support_ros.evaluation.benchmark import Spread, Timing, format_comparison, time_system
+from hidden_support_ros.evaluation.workloads import streams
 
 
 def test_stages_are_summarised_without_the_warm_up(view, truth, perfect, library):
@@ -24,3 +26,10 @@ def test_the_speed_ratio_is_the_baselines_time_over_ours():
     ours = Timing("ours", {}, Spread(10, 20, 100), 1.0)
     baseline = Timing("theirs", {}, Spread(40, 40, 50), None)
     assert format_comparison(ours, baseline).split()[-3:] == ["4.00x", "2.00x", "0.50x"]
+
+
+def test_a_stream_shows_one_heap_twice_and_then_without_its_top(view, truth, library):
+    [(first, unchanged, picked)] = streams([(view.frame, truth), (view.frame, None)], library, 360)
+    assert first.depth.shape == (360, 640)
+    assert not np.array_equal(first.depth, unchanged.depth)
+    assert set(first.labels.flat) == set(unchanged.labels.flat) != set(picked.labels.flat)
