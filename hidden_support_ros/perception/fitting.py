@@ -29,6 +29,9 @@ _SECOND_EFFORT = 2  # when the first fit is in doubt
 SPECK = 2e-5  # m^2: evidence that makes a fit as likely right as wrong
 MOSTLY = 0.6
 _TELLING = 1e-3  # m^2: a patch whose shape can refute its label
+# Shares of such a patch, and the conflict allowed with each. Real sensors make conflicts, and twins
+# that touch make one patch, of which each explains only a part.
+_GOOD_ENOUGH = ((0.85, 2.0), (0.5, 0.4), (0.25, 0.06))
 _MAX_RIVALS = 12  # classes tried for such a patch
 
 
@@ -106,8 +109,7 @@ class Fitter:
         if self.open.area(patch) > _TELLING and not fit.accounts_for(patch, 0.9, 0.25):
             if (rival := self._of_another_class(fit, patch, others)) is not None:
                 return rival
-            # Twins that touch make one patch, of which each explains a part with no conflict.
-            if not (fit.accounts_for(patch, 0.5, 0.4) or fit.accounts_for(patch, 0.25, 0.06)):
+            if not any(fit.accounts_for(patch, *terms) for terms in _GOOD_ENOUGH):
                 return None
         return fit if fit.is_plausible else None
 
