@@ -1,5 +1,6 @@
 """The support graph and the orders of picks, across a scene and its alternatives."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ from hidden_support_ros.scene import Alternative, Scene, Support
 from hidden_support_ros.threads import spread
 
 SAFE = 0.5  # a pick is safe if it is less likely than this to disturb
-_HARMLESS = 0.2  # so unlikely to disturb that no better pick is looked for
+_HEIGHT = 3.0  # the risk that a metre of height is worth
 _BEARING = 0.1  # the share of an object's weight from which what bears it is surely a support
 _LISTED = 0.1  # the least probability of a support, or of a move, that is reported
 _SCENES = 2  # the likeliest, which are all that is planned for
@@ -68,16 +69,17 @@ class _Planner:
         return dict(chances)
 
     def pick_order(self) -> tuple[str, ...]:
-        """Of the objects in view, always the highest that is harmless, or else the least risky."""
-        loose = (
-            item.id for item in self._scene.objects if item.kind != "hidden" and not item.fixed
-        )
-        left = sorted(loose, key=lambda id: -self.heights[id])
+        """Of the objects in view, always the one with the least risk and burden, and high up."""
+        left = [item.id for item in self._scene.objects if item.kind != "hidden" and not item.fixed]
         order: list[str] = []
         while left:
-            pick = next((name for name in left if self.risk(order, name) < _HARMLESS), None)
-            order.append(pick or min(left, key=lambda name: self.risk(order, name)))
-            left.remove(order[-1])
+            burdens = self._scenes[0][1].burdens(order)
+            least, pick = math.inf, ""
+            for cost, name in sorted((burdens[n] - _HEIGHT * self.heights[n], n) for n in left):
+                if cost < least:  # or no risk could be low enough, and a risk is dear to find
+                    least, pick = min((least, pick), (cost + self.risk(order, name), name))
+            order.append(pick)
+            left.remove(pick)
         return tuple(order)
 
     def picks_to_free(

@@ -8,8 +8,10 @@ import numpy as np
 from hidden_support_ros.arrays import Bools, Floats
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.physics.contacts import (
+    GAP,
     GROUND,
     NORMAL,
+    SECOND,
     find_contacts,
     involving,
     islands,
@@ -22,6 +24,7 @@ from hidden_support_ros.scene import SceneObject
 
 # Metres.
 MOVED = 0.01  # the least that counts as a disturbance
+_TOUCH = 0.003  # the gap over which a touch fades
 _CLEAR = (CALM, 0.02)  # statics is believed outside this range of moves
 _SHAKEN = 1.3  # times `MOVED`, for a box that is held in place and loses something beneath it
 _STEEPNESS = 3  # of the probability, against the logarithm of a move
@@ -64,6 +67,19 @@ class Removals:
         index = self._ids.index(pick)
         island = np.flatnonzero(self._islands == self._islands[index]).tolist()
         return self._effects(frozenset(i for i in island if self._ids[i] not in taken), index)
+
+    def burdens(self, taken: Collection[str]) -> dict[str, float]:
+        """How closely another touches each object: up to 1.5 from above, and 0.5 from the side.
+
+        Statics misses the small rolls and slips that follow from such a touch.
+        """
+        contacts, _ = self._among(frozenset(i for i, n in enumerate(self._ids) if n not in taken))
+        contacts = contacts[contacts[:, SECOND] != GROUND]
+        closeness = np.exp(-contacts[:, GAP].clip(0) / _TOUCH)
+        burdens, rise = np.zeros(len(self._ids)), contacts[:, NORMAL:GAP] @ self._layout.up
+        for touched, upwards in zip(pairs(contacts).T, (-rise, rise), strict=True):
+            np.maximum.at(burdens, touched, (upwards + 0.5) * closeness)
+        return dict(zip(self._ids, burdens.tolist(), strict=True))
 
     def loads(self) -> dict[tuple[str, str], float]:
         """For each object and one that it rests on, the share of its weight that it puts there."""
