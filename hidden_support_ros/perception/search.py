@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hidden_support_ros.arrays import Floats, inline_kernel, kernel
+from hidden_support_ros.arrays import Floats, kernel
 from hidden_support_ros.geometry.field import Field, point_at, rotate_back, tangents
 from hidden_support_ros.geometry.icp import Target, add_fall, add_points, narrowed, take_step
 from hidden_support_ros.geometry.poses import make_pose
@@ -92,7 +92,7 @@ def _funnel(
     return poses, explained, conflict
 
 
-@inline_kernel
+@kernel
 def _refine(
     system: Floats,
     field: Field,

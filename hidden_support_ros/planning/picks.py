@@ -38,7 +38,9 @@ def plan(
                 for name, chance in planner.effect((), item.id).items()
                 if chance >= _LISTED and name in planner.heights
             },
-            picks_to_free=None if item.fixed else planner.picks_to_free(item.id, order),
+            picks_to_free=None
+            if item.fixed
+            else planner.shortened(planner.picks_to_free(item.id, order)),
         )
         for item in scene.objects
     )
@@ -103,6 +105,16 @@ class _Planner:
                 return None
             taken = cleared
         return (*taken, target)
+
+    def shortened(self, picks: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        """Without the picks that later ones make needless."""
+        if picks is None:
+            return None
+        for place in range(len(picks) - 1):
+            fewer = picks[:place] + picks[place + 1 :]
+            if all(self.risk(fewer[:n], fewer[n]) < SAFE for n in range(place, len(fewer))):
+                return self.shortened(fewer)
+        return picks
 
     def supports(self) -> tuple[Support, ...]:
         """What bears another's weight, or touches one that would move without it."""

@@ -192,7 +192,7 @@ def small_table(view, rng):
     rows, columns = np.indices(view.instances.shape)
     points = view.frame.camera.back_project(rows, columns, view.frame.depth)
     off = np.abs(transform(view.table_from_camera, points)[..., :2]).max(axis=2) > 0.27
-    return replace(view.frame, depth=view.frame.depth * (1 + off), world_from_camera=None)
+    return replace(view.frame, depth=view.frame.depth * np.float32(1 + off), world_from_camera=None)
 
 
 def half_in_view(view, rng):
