@@ -26,7 +26,8 @@ _STRAY = 0.15  # the farthest that an object may have moved and keep its id
 _DISPLACED = 0.008  # an overlap with a visible object that refutes a hidden one
 _STILL = 0.002  # plus the noise: a change of pose that is none
 
-_REFUTING = 5 * HIDDEN_SHARE  # more than a new guess may show, or noise would refute it in time
+# Of the image, and of the object: more than a new guess may show, or noise would refute it in time.
+_REFUTING = (5 * HIDDEN_SHARE, 0.03)
 _REAL = 0.7  # a visible object that is less sure than this is not remembered
 _COVERED = 0.95  # the probability that an object is where it was last seen
 
@@ -112,7 +113,7 @@ def unrefuted(
     in_view = {fit.id for fit in fits}
     sure = (old for old in known if old.kind == "hidden" or _is_real(old))
     unseen = [
-        old for old in sure if old.id not in in_view and not seen.would_show(old.body, _REFUTING)
+        old for old in sure if old.id not in in_view and not seen.would_show(old.body, *_REFUTING)
     ]
     if not unseen:
         return []
@@ -142,7 +143,7 @@ def without_refuted_doubts(past: Scene, seen: Observation, library: Library) -> 
 
     def is_refuted(item: SceneObject) -> bool:
         body = item.body(library).moved(table_from_world)
-        return item.kind == "hidden" and seen.would_show(body, _REFUTING)
+        return item.kind == "hidden" and seen.would_show(body, *_REFUTING)
 
     kept = tuple(a for a in past.alternatives if not any(map(is_refuted, a.unlike(past))))
     if grid := past.hidden_occupancy:

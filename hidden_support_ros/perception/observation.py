@@ -56,13 +56,13 @@ class Observation:
         """Whether the robot has an object of the table's frame in its grip."""
         return bool(self.robot and self.robot.holds(body.moved(invert(self.table_from_camera))))
 
-    def would_show(self, body: Body, share: float = HIDDEN_SHARE) -> bool:
-        """Whether an object in the table's frame would be in front of this share of the image."""
+    def would_show(self, body: Body, share: float = HIDDEN_SHARE, own_share: float = 0.0) -> bool:
+        """Whether a body of the table's frame would show in a share of the image and of itself."""
         model, pose = body.moved(invert(self.table_from_camera))
         window, rows, columns = self.camera.around(transform(pose, model.mesh.vertices))
         depth = render(window, [(model.mesh, pose)]).depth
         shown = np.count_nonzero(depth < self.empty_until[rows, columns] - self.tolerance)
-        return bool(shown >= share * self.depth.size)
+        return bool(shown >= max(share * self.depth.size, own_share * np.isfinite(depth).sum()))
 
 
 def observe(
