@@ -32,6 +32,7 @@ _HIDDEN_KEPT = 60
 _CROWDING = 4  # the cost of filling a whole stage with one class
 _RIVAL_STARTS = 1500
 _RIVALS_KEPT = 24
+_THROUGH = 0.2  # the share of its pixels that a rival must explain
 _DISTINCT = 0.006  # metres
 
 
@@ -91,7 +92,9 @@ def propose_rivals(
     )
     starts = paired_starts(model, member.fit.anchors, _RIVAL_STARTS, rng)
     found = search(model, starts, target, _around(others, seen, hidden=False), stages)
-    poses = _distinct(model, seen.table_from_camera @ found.poses)[:_RIVALS_KEPT]
+    # Where a real sensor conflicts with every pose, one that leaves the pixels would cost least.
+    kept = member.fit.is_glimpse | (found.explained > _THROUGH * target.area)
+    poses = _distinct(model, seen.table_from_camera @ found.poses[kept])[:_RIVALS_KEPT]
     return [member.at(pose) for pose in poses]
 
 
