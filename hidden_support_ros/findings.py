@@ -33,7 +33,7 @@ class Finding(NamedTuple):
             "unknown" if model.box else model.name,
             pose,
             self.probability,
-            self.classes,
+            dict(self.classes),
             self.unexplained,
             size=model.box,
             fixed=self.fixed,

@@ -1,3 +1,4 @@
+import copy
 import json
 from dataclasses import replace
 
@@ -33,6 +34,11 @@ def test_the_can_under_the_plate_is_imagined(pipeline, demo):
     assert counts["seen_found"] == counts["reported_visible"] == 6
     assert counts["supporters_found"] == counts["reported_hidden"] == 1
     assert len({item.id for item in scene.objects}) == 7
+
+
+def test_a_scene_can_be_copied_as_for_another_process(pipeline, demo):
+    scene = pipeline.imagine(demo.frame)
+    assert copy.deepcopy(scene).to_json() == scene.to_json()
 
 
 def test_nothing_is_imagined_where_nothing_is_needed(pipeline, demo):
