@@ -23,6 +23,7 @@ _ELSEWHERE = 0.02  # metres: an object this far off makes another scene
 _CLASS_MIX = (0.15, 0.45, 0.4)  # the search, the generator, and any class: both are too sure
 _SEARCH_SHARE = 0.4  # of the occupancy that the generator leaves, where a scene has an object
 _MIN_OCCUPANCY = 0.1
+_ISOLATED = 3.0  # times `HIDDEN_DISTANCE`: a hidden object farther off says nothing of this one
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +77,13 @@ class Belief:
 
     def _evidence(self, index: int) -> Evidence:
         body = self.best.members[index].body
-        need = self.best.without(index).rolled_out().cost - self._rolled_out.cost
-        log_density, _, log_centres = self.density.agreement(body.model, body.pose[None])[0]
+        others = self.best.without(index)
+        gaps = np.linalg.norm(others.layout.centres(others.library) - body.centre, axis=1)
         return Evidence(
-            log_density=float(log_density),
-            log_centres=float(log_centres),
-            consensus=sum(self._votes(body).values()),
-            need=float(np.arcsinh(need)),
-            unrest=float(np.log1p(self.best.unrest.sum())),
+            log_centres=float(self.density.agreement(body.model, body.pose[None])[0, 2]),
+            log_concentration=float(np.log(self.density.concentration(body.centre))),
+            isolation=float((gaps[others.hidden] / HIDDEN_DISTANCE).min(initial=_ISOLATED)),
+            need=float(np.arcsinh(others.rolled_out().cost - self._rolled_out.cost)),
         )
 
     @cached_property

@@ -15,11 +15,10 @@ HIDDEN_DISTANCE = 0.05  # metres: a guess this near a true centre is right
 
 
 class Evidence(NamedTuple):
-    log_density: float  # the generator's, on the object
     log_centres: float  # the centres that the generator expects within `HIDDEN_DISTANCE`
-    consensus: float  # the weight of the other options that have an object there too
+    log_concentration: float  # those, as a share of the ones within twice that distance
+    isolation: float  # from the next hidden object, in that distance: two may stand for one
     need: float  # what the scene would cost more without it, compressed
-    unrest: float  # that is left in the scene, compressed
     constant: float = 1.0
 
 

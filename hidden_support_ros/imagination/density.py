@@ -71,6 +71,13 @@ class Density:
         counts = np.array([(self.at(points, m).mean() + 1e-6) / m.area for m in library])
         return dict(zip(library.names, (counts / counts.sum()).tolist(), strict=True))
 
+    def concentration(self, point: Floats) -> float:
+        """Of the centres expected within twice `HIDDEN_DISTANCE`, the share that is within once."""
+        voxels = np.nonzero(self._centres > 2 * _FLOOR)
+        gaps = np.linalg.norm(self.grid.positions(np.column_stack(voxels)) - point, axis=1)
+        near, far = (self._centres[voxels][gaps < n * HIDDEN_DISTANCE].sum() for n in (1, 2))
+        return float((near + _FLOOR) / (far + 8 * _FLOOR))  # with no centres, as if even
+
     def peak(self) -> Floats:
         """The likeliest place for the centre of a hidden object."""
         voxel = np.unravel_index(self._centres.argmax(), self.grid.shape)

@@ -108,8 +108,8 @@ def test_a_scene_of_the_first_release_opens():
 
 
 def test_calibration_recovers_a_known_law_and_survives_its_file(tmp_path):
-    rng, law = np.random.default_rng(0), Calibration(log_odds=Evidence(1, 0, -2, 0.5, 0, 0.3))
-    evidence = np.column_stack([rng.normal(size=(4000, 5)), np.ones(4000)])
+    rng, law = np.random.default_rng(0), Calibration(log_odds=Evidence(1, 0, -2, 0.5, 0.3))
+    evidence = np.column_stack([rng.normal(size=(4000, 4)), np.ones(4000)])
     right = rng.random(4000) < [law.probability(row) for row in evidence]
     (tmp_path / "own.json").write_text(fit_calibration(evidence, right).to_json(), "utf-8-sig")
     found = Calibration.load(str(tmp_path / "own.json")).log_odds
