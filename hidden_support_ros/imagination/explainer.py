@@ -28,6 +28,7 @@ _FALLS = 0.025  # metres: an object that moves farther in the best scene is unex
 _LIKELY = 0.65  # from this probability on, a guess stays even if the scene stands without it
 _NEEDED = 0.4  # over its probability squared, the unrest that a less likely guess must prevent
 _SURELY_NEEDED = 2.5  # as evidence: no simulation need confirm it
+_HARDLY_NEEDED = 0.8  # as evidence: below it, most guesses only make up for an error of pose
 _REMEMBERED = -3.0  # the surprise of a hidden object that was sure in an earlier frame
 
 
@@ -123,15 +124,16 @@ class Explainer:
         return Hypothesis.of(placed, self._library, seen.noise, seen.up)
 
     def _pruned(self, belief: Belief, search: Search) -> Belief:
-        """Without the guesses that are too unlikely, or that are neither likely nor needed."""
+        """Without the guesses that are too unlikely, hardly needed, or weak on both counts."""
         best, least = belief.best, self._config.hidden.min_probability
         chances = {i: self._calibration.probability(found) for i, found in belief.evidence.items()}
         for index in sorted(chances, key=chances.__getitem__):
-            is_doubtful = chances[index] < _LIKELY and belief.evidence[index].need < _SURELY_NEEDED
-            if is_doubtful or chances[index] < least:
+            chance, need = chances[index], belief.evidence[index].need
+            is_refused = chance < least or need < _HARDLY_NEEDED
+            if is_refused or (chance < _LIKELY and need < _SURELY_NEEDED):
                 rest = search.without(best, index)
                 prevented = rest.unrest.sum() - best.unrest.sum()
-                if chances[index] < least or prevented * chances[index] ** 2 < _NEEDED:
+                if is_refused or prevented * chance**2 < _NEEDED:
                     return self._pruned(replace(belief, best=rest), search)
         return belief
 
