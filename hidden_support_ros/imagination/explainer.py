@@ -25,7 +25,7 @@ from hidden_support_ros.scene import Alternative, Scene
 from hidden_support_ros.timing import Stopwatch
 
 _FALLS = 0.025  # metres: an object that moves farther in the best scene is unexplained
-_LIKELY = 0.65  # from this probability on, a guess stays even if the scene stands without it
+_LIKELY = 0.65  # from this probability on, no simulation need confirm a guess
 _NEEDED = 0.4  # over its probability squared, the unrest that a less likely guess must prevent
 _SURELY_NEEDED = 2.5  # as evidence: no simulation need confirm it
 _HARDLY_NEEDED = 0.8  # as evidence: below it, most guesses only make up for an error of pose
