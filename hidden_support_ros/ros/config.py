@@ -21,7 +21,9 @@ class PlanningSceneConfig(Group):
     min_probability: float = setting(
         0.25, "Hidden objects less likely than this are no obstacles", within=(0.0, 1.0)
     )
-    timeout: float = setting(5.0, "How long MoveIt may take to reply", "s", (0.1, 600))
+    timeout: float = setting(
+        5.0, "How long MoveIt may take to reply, or to be found at the start", "s", (0.1, 600)
+    )
 
     @field_validator("id_prefix")
     @classmethod

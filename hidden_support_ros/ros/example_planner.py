@@ -26,6 +26,8 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection3D, Detection3DArray
 
+DISCOVERY = 5.0  # seconds to find a move_group that is running
+
 
 class ExamplePlanner(Node):
     def __init__(self) -> None:
@@ -43,13 +45,14 @@ class ExamplePlanner(Node):
         self.apply_scene = self.create_client(ApplyPlanningScene, "apply_planning_scene")
 
     def clear_heap(self) -> None:
+        has_moveit = self.apply_scene.wait_for_service(DISCOVERY)
         while picks := self.look():
             target, objects = picks[0], json.loads(self.heard["imagine/scene"].data)["objects"]
             risk = next(item.get("disturbs", 0) for item in objects if item["id"] == target.id)
             self.get_logger().info(
                 f"picking {target.id}, which disturbs with probability {risk:.2f}"
             )
-            if self.apply_scene.service_is_ready():
+            if has_moveit:
                 self.pick(target, [self.table, *(self.prefix + item["id"] for item in objects)])
             else:
                 self.move_arm(target)

@@ -41,6 +41,7 @@ class PlanningSceneKeeper:
         self._sent: dict[str, CollisionObject] = {}  # for where nothing serves get_planning_scene
         self._peers = Peers()
         self._ever_heard = False
+        self._discovered_by = time.monotonic() + config.timeout
         self._pending = False  # whether `_wanted` needs another attempt
         self._begun = self._finished = 0  # attempts, one at a time
         self._retry_at = self._retry_delay = 0.0
@@ -68,10 +69,12 @@ class PlanningSceneKeeper:
         """Whether the planning scene can be relied on, and what became of it."""
         if self._config.updates == "never" or self._latest is None:
             return True, "the planning scene is left alone"
+        await self._discovery()
         done, report = await self._insist(self._latest)
         return done or not self._ever_heard, report  # a robot without MoveIt has not failed
 
     async def clear(self) -> tuple[bool, str]:
+        await self._discovery()
         return await self._insist(Obstacles(Header(), (), self._library))
 
     def status(self) -> Status:
@@ -91,6 +94,11 @@ class PlanningSceneKeeper:
     def _out_of_date(self) -> bool:
         latest, wanted = self._latest, self._wanted
         return bool(latest and wanted and not wanted.matches(latest, self._config.tolerance))
+
+    async def _discovery(self) -> None:
+        """Just after a start, a MoveIt that is running may not have been heard from yet."""
+        if (left := self._discovered_by - time.monotonic()) > 0 and not self._peers.appliers:
+            await until(self._node, lambda: bool(self._move_group.peers().appliers), left)
 
     async def _insist(self, obstacles: Obstacles) -> tuple[bool, str]:
         """Send now, and wait for the outcome. What cannot be sent now is sent later."""

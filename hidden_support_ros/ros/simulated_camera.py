@@ -19,6 +19,7 @@ from hidden_support_ros.ros.parameters import Parameters
 from hidden_support_ros.simulation.demo import demo_view, take_nearest
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+EVENTS = QoSProfile(depth=100)  # a message can be sent again only while it is in the history
 
 
 class SimulatedCameraConfig(Group):
@@ -48,8 +49,8 @@ class SimulatedCamera(Node):
             topic: self.create_publisher(type(message), topic, 5)
             for topic, message in self._messages.items()
         }
-        self._taken = self.create_publisher(String, "~/taken", 1)
-        self.create_subscription(PointStamped, "~/take", self._take, 1)
+        self._taken = self.create_publisher(String, "~/taken", EVENTS)
+        self.create_subscription(PointStamped, "~/take", self._take, EVENTS)
         self.create_timer(1 / config.rate, self._publish)
 
     def _publish(self) -> None:

@@ -161,8 +161,18 @@ def test_a_late_move_group_gets_the_newest_answer_and_a_restarted_one_the_same(r
     assert not rig.request(can("new", 0.2))[0]
 
 
-def test_a_robot_without_moveit_gets_its_answer_and_is_told(rig):
-    success, report = rig.request(can("a", 0.1))
+def test_a_request_just_after_the_start_waits_for_moveit_to_be_found(graph, library):
+    rig = Rig(graph, library, timeout=60.0)
+    rig.keeper.offer(answer(can("a", 0.1)))
+    request = graph.executor.create_task(rig.keeper.send_latest)
+    graph.executor.spin_once(timeout_sec=0)
+    server = SceneServer(graph)
+    assert graph.finish(request) == (True, "MoveIt has confirmed the planning scene")
+    assert set(server.world) == {"table", *ours("a")}
+
+
+def test_a_robot_without_moveit_gets_its_answer_and_is_told(graph, library):
+    success, report = Rig(graph, library, timeout=0.2).request(can("a", 0.1))
     assert success
     assert "nothing serves" in report
 
@@ -190,7 +200,8 @@ def test_a_move_group_that_hangs_fails_the_request(graph, library):
     assert "did not reply" in report
 
 
-def test_without_services_diffs_go_to_the_topic(rig):
+def test_without_services_diffs_go_to_the_topic(graph, library):
+    rig = Rig(graph, library, timeout=1.0)
     diffs = rig.graph.record(PlanningScene, "planning_scene")
     rig.graph.until(lambda: rig.move_group.peers().subscribers)
     assert rig.request(can("a", 0.1), can("b", 0.3))[0]
