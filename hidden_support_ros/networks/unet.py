@@ -1,5 +1,7 @@
 """The generator: one U-Net of 11 convolutions, shared by every method."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
@@ -18,18 +20,18 @@ class UNet(nn.Module):
     def __init__(self, inputs: int, context: int, classes: int, width: int) -> None:
         super().__init__()
         a, b, c = width, 2 * width, 3 * width
-        self.enter = nn.Conv3d(inputs, a, 2, stride=2)
+        self.enter = _Convolution(inputs, a, 2, stride=2)
         # Equal to feeding the first layer constant channels, without building them.
         self.context = nn.Linear(context, a, bias=False) if context else None
-        self.fine = nn.Conv3d(a, a, 3, padding=1)
-        self.to_middle = nn.Conv3d(a, b, 3, stride=2, padding=1)
-        self.middle = nn.Conv3d(b, b, 3, padding=1)
-        self.to_coarse = nn.Conv3d(b, c, 3, stride=2, padding=1)
-        self.coarse = nn.Conv3d(c, c, 3, padding=1)
+        self.fine = _Convolution(a, a, 3, padding=1)
+        self.to_middle = _Convolution(a, b, 3, stride=2, padding=1)
+        self.middle = _Convolution(b, b, 3, padding=1)
+        self.to_coarse = _Convolution(b, c, 3, stride=2, padding=1)
+        self.coarse = _Convolution(c, c, 3, padding=1)
         self.from_coarse = _Upsample(c, b)
-        self.middle_again = nn.Conv3d(b, b, 3, padding=1)
+        self.middle_again = _Convolution(b, b, 3, padding=1)
         self.from_middle = _Upsample(b, a)
-        self.fine_again = nn.Conv3d(a, a, 3, padding=1)
+        self.fine_again = _Convolution(a, a, 3, padding=1)
         self.leave = _Upsample(a, classes)
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         nn.init.constant_(self.leave.convolution.get_parameter("bias"), -6.0)  # space is empty
@@ -48,12 +50,23 @@ class UNet(nn.Module):
         return self.leave(fine)
 
 
+class _Convolution(nn.Conv3d):
+    """For one small grid on a CPU, PyTorch passes over oneDNN, which is four times as fast."""
+
+    def forward(self, grid: Tensor) -> Tensor:
+        is_plain = grid.is_cpu and grid.dtype == torch.float and not self.training
+        if not (is_plain and torch.backends.mkldnn.is_available()):  # type: ignore[no-untyped-call]
+            return super().forward(grid)
+        form = (cast(tuple[int, ...], self.padding), self.stride, self.dilation, self.groups)
+        return torch.mkldnn_convolution(grid, self.weight, self.bias, *form)
+
+
 class _Upsample(nn.Module):
     """A transposed 2x2x2 convolution, in a form that is several times faster on a CPU."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.convolution = nn.Conv3d(inputs, 8 * outputs, 1)
+        self.convolution = _Convolution(inputs, 8 * outputs, 1)
 
     def forward(self, grid: Tensor) -> Tensor:
         batch, _, x, y, z = grid.shape

@@ -32,6 +32,11 @@ def test_shipped_generators_are_one_design_and_heed_only_their_own_inputs(librar
     assert np.array_equal(plain, sample(generator, stability=-2.0)) != card.takes_stability
 
 
+def test_the_quick_convolutions_of_inference_agree_with_those_of_training():
+    generator = Generator.load(shipped_weights("full"), "full", CPU)
+    assert np.allclose(sample(generator), sample(generator.train()), atol=1e-4)
+
+
 def test_weights_survive_saving(tmp_path):
     generator = Generator.load(shipped_weights("full"), "full", CPU)
     save_weights(tmp_path / "copy.safetensors", generator.card, generator)
