@@ -5,7 +5,7 @@
     autostart: true
     world_frame: world
     max_rate: 5.0
-    request_timeout: 10.0
+    request_timeout: 20.0
     memory: true
     save_folder: ~/hidden_support_frames
     camera:

@@ -99,7 +99,10 @@ class HiddenConfig(Group):
 
 
 class SearchConfig(Group):
-    rounds: int = setting(10, "Most changes tried on a heap that does not stand", within=(0, 200))
+    rounds: int = setting(10, "Most changes tried in one search", within=(0, 200))
+    attempts: int = setting(
+        2, "Most searches of a heap that falls despite its guesses", within=(1, 20)
+    )
     deadline: float = setting(
         0.0, "No round of the search begins later than this; 0 is no limit", "s", (0.0, 600.0)
     )

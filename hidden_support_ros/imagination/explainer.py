@@ -1,5 +1,6 @@
 """From the visible objects to a whole scene that stands: the middle of the `full` method."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from hidden_support_ros.imagination.density import Density
 from hidden_support_ros.imagination.hypothesis import Hypothesis, Member
 from hidden_support_ros.imagination.imaginer import Imaginer
 from hidden_support_ros.imagination.moves import Moves
+from hidden_support_ros.imagination.pruning import pruned
 from hidden_support_ros.imagination.refinement import Refiner
 from hidden_support_ros.imagination.search import Search, mend_visible
 from hidden_support_ros.imagination.verification import Verifier
@@ -25,10 +27,6 @@ from hidden_support_ros.scene import Alternative, Scene
 from hidden_support_ros.timing import Stopwatch
 
 _FALLS = 0.025  # metres: an object that moves farther in the best scene is unexplained
-_LIKELY = 0.65  # from this probability on, no simulation need confirm a guess
-_NEEDED = 0.4  # over its probability squared, the unrest that a less likely guess must prevent
-_SURELY_NEEDED = 2.5  # as evidence: no simulation need confirm it
-_HARDLY_NEEDED = 0.8  # as evidence: below it, most guesses only make up for an error of pose
 _REMEMBERED = -3.0  # the surprise of a hidden object that was sure in an earlier frame
 
 
@@ -63,13 +61,11 @@ class Explainer:
         watch.lap("refinement")
         density = self.density(seen, fits, scene.bodies, rng)
         watch.lap("generator")
-        search = Search(
-            Moves(seen, refiner, rng, density), self._verifier if self._parts.simulation else None
-        )
-        effort = self._config.search
-        best = search.run(scene, effort.rounds, watch.start + (effort.deadline or np.inf))
+        deadline = watch.start + (self._config.search.deadline or np.inf)
+        attempts = self._attempts(scene, Moves(seen, refiner, rng, density), density, deadline)
+        belief = min(attempts, key=lambda belief: belief.best.cost)
         watch.lap("search")
-        return self._pruned(Belief(best, search.verified, search.ranked, density), search)
+        return belief
 
     def density(
         self,
@@ -123,19 +119,22 @@ class Explainer:
         placed = [replace(member, slot=slot) for slot, member in enumerate(members)]
         return Hypothesis.of(placed, self._library, seen.noise, seen.up)
 
-    def _pruned(self, belief: Belief, search: Search) -> Belief:
-        """Without the guesses that are too unlikely, hardly needed, or weak on both counts."""
-        best, least = belief.best, self._config.hidden.min_probability
-        chances = {i: self._calibration.probability(found) for i, found in belief.evidence.items()}
-        for index in sorted(chances, key=chances.__getitem__):
-            chance, need = chances[index], belief.evidence[index].need
-            is_refused = chance < least or need < _HARDLY_NEEDED
-            if is_refused or (chance < _LIKELY and need < _SURELY_NEEDED):
-                rest = search.without(best, index)
-                prevented = rest.unrest.sum() - best.unrest.sum()
-                if is_refused or prevented * chance**2 < _NEEDED:
-                    return self._pruned(replace(belief, best=rest), search)
-        return belief
+    def _attempts(
+        self, scene: Hypothesis, moves: Moves, density: Density, deadline: float
+    ) -> Iterator[Belief]:
+        """An early guess can block the right one, so a heap that still falls is searched anew.
+
+        One that got no guess is not, since a second try would mostly add false alarms.
+        """
+        effort, least = self._config.search, self._config.hidden.min_probability
+        for _ in range(effort.attempts):
+            search = Search(moves, self._verifier if self._parts.simulation else None)
+            best = search.run(scene, effort.rounds, deadline)
+            belief = Belief(best, search.verified, search.ranked, density)
+            yield (belief := pruned(belief, search, self._calibration, least))
+            stands = belief.best.outcome.moves.max() <= _FALLS
+            if stands or not belief.evidence or time.perf_counter() > deadline:
+                return
 
 
 def _alternatives(scene: Scene, belief: Belief) -> Iterator[Alternative]:

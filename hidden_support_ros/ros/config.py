@@ -40,7 +40,7 @@ class NodeConfig(StreamConfig):
     )
     max_rate: float = setting(5.0, "Most frames answered per second", "Hz", (0.01, 100))
     request_timeout: float = setting(
-        10.0, "How long ~/imagine waits for a new answer", "s", (0.1, 600)
+        20.0, "How long ~/imagine waits for a new answer", "s", (0.1, 600)
     )
     memory: bool = setting(True, "Keep ids, covered objects and guesses from frame to frame")
     save_folder: str = setting("~/hidden_support_frames", "Where ~/save_frame writes frame folders")

@@ -6,10 +6,16 @@ import pytest
 
 from hidden_support_ros import Config, InputError, Scene
 from hidden_support_ros.evaluation.calibrating import fit_calibration
+from hidden_support_ros.findings import Finding
 from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros.imagination.belief import Belief
 from hidden_support_ros.imagination.calibration import Calibration, Evidence
+from hidden_support_ros.imagination.density import Density
 from hidden_support_ros.imagination.hypothesis import Hypothesis, Member
+from hidden_support_ros.imagination.moves import Moves
+from hidden_support_ros.imagination.pruning import pruned
 from hidden_support_ros.imagination.refinement import Refiner
+from hidden_support_ros.imagination.search import Search
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.perception.observation import observe
 from hidden_support_ros.perception.visible import fit_visible
@@ -83,6 +89,35 @@ def test_with_no_effort_left_the_best_so_far_is_returned(demo, settings):
     scene = Pipeline(Config.from_flat(settings)).imagine(demo.frame)
     assert not scene.hidden
     assert {item.id for item in scene.objects if item.unexplained} == {"plate_1", "apple_1"}
+
+
+@pytest.mark.parametrize(
+    ("covered", "floating", "searches"), [(True, False, 1), (False, True, 1), (True, True, 3)]
+)
+def test_only_a_heap_that_falls_despite_a_guess_is_searched_again(
+    demo, library, monkeypatch, covered, floating, searches
+):
+    adrift = demo.bodies[2].moved(make_pose(translation=[0.2, -0.1, 0.12]))
+    frame = photograph([*demo.bodies[:3]] * covered + [adrift] * floating, library).frame
+    run, calls = Search.run, []
+    monkeypatch.setattr(Search, "run", lambda *given: calls.append(given) or run(*given))
+    scene = Pipeline(Config.from_flat({"search.attempts": 3})).imagine(frame)
+    assert len(calls) == searches
+    assert len(scene.hidden) == covered
+    assert sum(item.unexplained for item in scene.objects) == floating
+
+
+def test_a_guess_that_holds_nothing_up_is_dropped_however_likely(pipeline, demo, library):
+    rng, (can, *visible) = np.random.default_rng(0), demo.bodies
+    seen = observe(demo.frame, library, rng)
+    idle = can.moved(make_pose(translation=[0.6, 0, 0]))
+    members = [Member(body, given=Finding("visible", body, 1.0)) for body in visible]
+    best = Hypothesis.of([*members, Member(idle), Member(can)], library, seen.noise).rolled_out()
+    density = Density.flat(pipeline.imaginer.card.grid, library)
+    search = Search(Moves(seen, Refiner(seen), rng, density), None)
+    certain = Calibration(log_odds=Evidence(0, 0, 0, 0, 10))
+    kept = pruned(Belief(best, [], [], density), search, certain, 0.05).best.members
+    assert [member.body for member in kept if member.is_guess] == [can]
 
 
 def test_an_answer_does_not_depend_on_the_frames_before_it(pipeline, heaps, demo, scene):
