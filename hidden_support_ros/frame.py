@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hidden_support_ros.arrays import Bools, Bytes, Floats, Ints
+from hidden_support_ros._util.arrays import (
+    ColorImage,
+    DepthImage,
+    Floats,
+    IdImage,
+    Mask,
+    Pose,
+)
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import axes_around, is_rigid, make_pose
@@ -19,13 +26,13 @@ PLAUSIBLE_DEPTH = (0.2, 6.0)  # metres, for the median reading
 class Frame:
     """Registered depth and labels. `Frame.create` checks and tidies raw arrays."""
 
-    depth: Floats  # float32 metres along z; 0 is no reading
-    labels: Ints  # int32 class id per pixel
+    depth: DepthImage  # float32 metres along z; 0 is no reading
+    labels: IdImage  # int32 class id per pixel
     label_names: Mapping[int, str]
     camera: Camera
-    world_from_camera: Floats | None = None  # the world has z up
-    color: Bytes | None = None  # RGB, for pictures only; any resolution
-    robot: Bools | None = None  # the pixels that show the robot, as does a label named "robot"
+    world_from_camera: Pose | None = None  # the world has z up
+    color: ColorImage | None = None  # RGB, for pictures only; any resolution
+    robot: Mask | None = None  # the pixels that show the robot, as does a label named "robot"
 
     @classmethod
     def create(
@@ -35,7 +42,7 @@ class Frame:
         label_names: Mapping[int, str],
         K: ArrayLike,
         world_from_camera: ArrayLike | None = None,
-        color: Bytes | None = None,
+        color: ColorImage | None = None,
         robot: ArrayLike | None = None,
     ) -> "Frame":
         """Depth is in metres, with 0, NaN or infinity for no reading. Raises `InputError`."""
@@ -58,7 +65,7 @@ def check_image_size(width: int, height: int) -> None:
         )
 
 
-def checked_depth(depth: ArrayLike) -> Floats:
+def checked_depth(depth: ArrayLike) -> DepthImage:
     values = np.asarray(depth, dtype=np.float32)
     if values.ndim != 2:
         raise InputError(f"depth must have one channel, but its shape is {values.shape}")
@@ -78,7 +85,7 @@ def checked_depth(depth: ArrayLike) -> Floats:
     return metres
 
 
-def checked_labels(labels: ArrayLike, shape: tuple[int, ...]) -> Ints:
+def checked_labels(labels: ArrayLike, shape: tuple[int, ...]) -> IdImage:
     """One id per depth pixel. Grey stored as RGB and other resolutions are accepted."""
     ids = np.asarray(labels)
     if ids.ndim == 3 and (ids[..., :3] == ids[..., :1]).all():
@@ -111,7 +118,7 @@ def checked_camera(K: ArrayLike, shape: tuple[int, ...]) -> Camera:
     return camera
 
 
-def checked_pose(world_from_camera: ArrayLike) -> Floats:
+def checked_pose(world_from_camera: ArrayLike) -> Pose:
     pose = _square_matrix(world_from_camera, 4, "world_from_camera")
     if not is_rigid(pose):
         raise InputError(

@@ -3,18 +3,17 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Points, Pose, Values
 from hidden_support_ros.errors import InputError
-from hidden_support_ros.geometry.poses import transform
+from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.objects.box import box_model
+from hidden_support_ros.objects.estimate import Estimate, Kind, Origin
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-
-Kind = Literal["visible", "hidden", "unknown"]
 
 FORMAT = 1
 _DIGITS = 4  # of a probability
@@ -22,10 +21,12 @@ _DIGITS = 4  # of a probability
 
 @dataclass(frozen=True, eq=False)
 class SceneObject:
+    """One object of an answer, as users get it."""
+
     id: str
     kind: Kind
     class_name: str  # "unknown" for that kind
-    world_from_object: Floats  # the object's frame is its source mesh's own
+    world_from_object: Pose  # the object's frame is its source mesh's own
     probability: float
     classes: Mapping[str, float] = field(default_factory=dict)  # what a hidden one might be
     unexplained: bool = False  # it lacks a support, and no object of the library would do
@@ -34,13 +35,35 @@ class SceneObject:
     picks_to_free: tuple[str, ...] | None = None  # ends with this one; None if none is safe
     size: tuple[float, float, float] | None = None  # of an unknown one's box, centred on its pose
     fixed: bool = False  # an unknown one that is part of something too large to pick
+    origin: Origin = "seen"
+
+    @classmethod
+    def of(cls, estimate: Estimate) -> "SceneObject":
+        model, pose = estimate.body
+        return cls(
+            estimate.id,
+            estimate.kind,
+            "unknown" if model.box else model.name,
+            pose,
+            estimate.probability,
+            dict(estimate.classes),
+            estimate.unexplained,
+            size=model.box,
+            fixed=estimate.fixed,
+            origin=estimate.origin,
+        )
+
+    def estimate(self, library: Library) -> Estimate:
+        """For a later frame to start from."""
+        kept = (self.id, self.classes, self.fixed)
+        return Estimate(self.body(library), self.origin, self.probability, None, *kept)
 
     def body(self, library: Library) -> Body:
         """In the world."""
         model = box_model(self.size) if self.size else library[self.class_name]
         return Body(model, self.world_from_object)
 
-    def moved(self, new_from_world: Floats) -> "SceneObject":
+    def moved(self, new_from_world: Pose) -> "SceneObject":
         return replace(self, world_from_object=new_from_world @ self.world_from_object)
 
 
@@ -67,13 +90,13 @@ class Support(NamedTuple):
 class Occupancy(NamedTuple):
     """The voxels that a hidden object may fill."""
 
-    world_from_grid: Floats
+    world_from_grid: Pose
     voxel: float
-    centres: Floats  # (n, 3) in the grid's frame
-    probabilities: Floats
+    centres: Points  # in the grid's frame
+    probabilities: Values
 
     @property
-    def positions(self) -> Floats:
+    def positions(self) -> Points:
         """The centres in the world."""
         return transform(self.world_from_grid, self.centres)
 
@@ -82,14 +105,19 @@ class Occupancy(NamedTuple):
 class Scene:
     """The one best complete scene, in a world whose z is up. Only `full` fills the last four."""
 
-    world_from_camera: Floats
+    world_from_camera: Pose
     objects: tuple[SceneObject, ...]
-    world_from_table: Floats | None = None  # z = 0 is the table top; None if none was found
+    world_from_table: Pose | None = None  # z = 0 is the table top; None if none was found
     timing_ms: Mapping[str, float] = field(default_factory=dict)
     alternatives: tuple[Alternative, ...] = ()
     hidden_occupancy: Occupancy | None = None
     supports: tuple[Support, ...] = ()
     pick_order: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, estimates: Iterable[Estimate], table_from_camera: Pose) -> "Scene":
+        """With the table's frame as its world."""
+        return cls(table_from_camera, tuple(map(SceneObject.of, estimates)), np.eye(4))
 
     @property
     def visible(self) -> tuple[SceneObject, ...]:
@@ -114,7 +142,7 @@ class Scene:
             raise InputError(f"no object is called {object_id!r}; there are {', '.join(by_id)}")
         return by_id[object_id]
 
-    def moved(self, new_from_world: Floats) -> "Scene":
+    def moved(self, new_from_world: Pose) -> "Scene":
         """The same scene, expressed in another frame."""
 
         def all_moved(objects: Iterable[SceneObject]) -> tuple[SceneObject, ...]:
@@ -129,6 +157,13 @@ class Scene:
             alternatives=tuple(Alternative(w, all_moved(items)) for w, items in self.alternatives),
             hidden_occupancy=grid and Occupancy(new_from_world @ grid.world_from_grid, *grid[1:]),
         )
+
+    def seen_from(self, world_from_camera: Pose | None) -> "Scene":
+        """The same scene in the world of a camera pose, if there is one."""
+        if world_from_camera is None:
+            return self
+        moved = self.moved(world_from_camera @ invert(self.world_from_camera))
+        return replace(moved, world_from_camera=world_from_camera)
 
     def to_json(self, **further_keys: Any) -> str:
         document: dict[str, Any] = {
@@ -188,6 +223,7 @@ def _entry(item: SceneObject) -> dict[str, Any]:
     entry: dict[str, Any] = {
         "id": item.id,
         "kind": item.kind,
+        "origin": item.origin,
         **({"size": item.size, "fixed": item.fixed} if item.size else {"class": item.class_name}),
         "world_from_object": item.world_from_object.round(7).tolist(),
         "probability": round(item.probability, _DIGITS),
@@ -218,7 +254,15 @@ def _object(entry: dict[str, Any]) -> SceneObject:
         None if picks is None else tuple(picks),
         tuple(entry["size"]) if is_box else None,
         entry.get("fixed", False),
+        entry.get("origin") or _origin_by_id(entry),
     )
+
+
+def _origin_by_id(entry: dict[str, Any]) -> Origin:
+    """Release 0.2.0 stored no origin, but named its guesses apart from what it had seen."""
+    if entry["kind"] != "hidden":
+        return "seen"
+    return "imagined" if entry["id"].startswith(("hidden_", "alternative_")) else "remembered"
 
 
 def _rounded(probabilities: Mapping[str, float]) -> dict[str, float]:

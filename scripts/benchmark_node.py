@@ -18,7 +18,7 @@ from std_msgs.msg import Header, String
 from visualization_msgs.msg import MarkerArray
 
 from hidden_support_ros import Frame
-from hidden_support_ros.evaluation.benchmark import Spread, format_workloads
+from hidden_support_ros.evaluation.benchmark import Latency, format_workloads
 from hidden_support_ros.evaluation.judges import open_judge
 from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
 from hidden_support_ros.evaluation.workloads import Stream, streams
@@ -102,12 +102,15 @@ def main() -> None:
 
 
 def summary(times: np.ndarray) -> str:
-    spreads = {}
+    latencies = {}
     for name, (whole, call) in zip(Stream._fields, times.transpose(1, 2, 0), strict=True):
-        spreads |= {name: Spread.of(whole), f"  {name}: the node's own": Spread.of(whole - call)}
+        latencies |= {
+            name: Latency.of(whole),
+            f"  {name}: the node's own": Latency.of(whole - call),
+        }
     whole, call = np.median(times[:, 0], axis=0)
     return (
-        f"{format_workloads(spreads)}\nOverhead on the median first frame: {whole / call - 1:.0%}"
+        f"{format_workloads(latencies)}\nOverhead on the median first frame: {whole / call - 1:.0%}"
     )
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from hidden_support_ros._util.files import write_atomically
 from hidden_support_ros.errors import reading
-from hidden_support_ros.files import write_atomically
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.scene import Scene

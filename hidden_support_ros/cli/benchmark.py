@@ -27,9 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from hidden_support_ros._util.files import write_atomically
     from hidden_support_ros.errors import needs_extra, reading
     from hidden_support_ros.evaluation import benchmark, workloads
-    from hidden_support_ros.files import write_atomically
     from hidden_support_ros.pipeline import Pipeline
 
     with needs_extra("evaluate"):
@@ -49,8 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
     uses["with files"], start = workloads.time_files(pipeline, cases)
     uses |= workloads.time_streams(pipeline, cases)
     sizes = workloads.time_sizes(config, cases) if arguments.sizes else {}
-    rival = Open3dBaseline(library, config.seed)
-    baseline = benchmark.time_system(f"Open3D {VERSION}", rival.imagine, cases, library)
+    open3d = Open3dBaseline(library, config.seed)
+    baseline = benchmark.time_system(f"Open3D {VERSION}", open3d.imagine, cases, library)
     hardware = benchmark.describe_hardware(config.device)
     print(f"{len(cases)} frames on {hardware}\n\n{benchmark.format_comparison(ours, baseline)}")
     print(f"\n{benchmark.format_workloads(uses, baseline.total)}\n")
@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
             "config": config.model_dump(),
             "pipeline": ours.to_document(),
             "baseline": baseline.to_document(),
-            "workloads_ms": {name: spread._asdict() for name, spread in (uses | sizes).items()},
+            "workloads_ms": {name: latency._asdict() for name, latency in (uses | sizes).items()},
             "start": start._asdict(),
         }
         with reading(arguments.out):

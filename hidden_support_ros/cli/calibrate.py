@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from hidden_support_ros._util.files import write_atomically
 from hidden_support_ros.cli.options import add_config_arguments, config_from
 from hidden_support_ros.errors import reading
-from hidden_support_ros.files import write_atomically
-from hidden_support_ros.frame_folder import read_frame
+from hidden_support_ros.inputs.frame_folder import read_frame
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,19 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hidden_support_ros.config import HiddenConfig
     from hidden_support_ros.evaluation import truth
     from hidden_support_ros.evaluation.calibrating import fit_calibration, guesses
     from hidden_support_ros.evaluation.folders import find_frames
-    from hidden_support_ros.pipeline import Pipeline
 
     folders = find_frames(arguments.folders, truth.FILE_NAME).values()
     cases = (
         (read_frame(f), truth.read_truth(f)) for f in tqdm(folders, unit="frame", disable=None)
     )
-    # The old probabilities must not decide which guesses the new ones are fitted to.
-    config = config_from(arguments).model_copy(update={"hidden": HiddenConfig(min_probability=0)})
-    found = list(guesses(Pipeline(config), cases))
+    found = list(guesses(config_from(arguments), cases))
     right = np.array([is_right for _, is_right in found])
     calibration = fit_calibration(np.array([evidence for evidence, _ in found]), right)
     with reading(arguments.out):

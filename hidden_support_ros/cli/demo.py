@@ -6,7 +6,7 @@ from pathlib import Path
 from hidden_support_ros.cli.answers import save_answer
 from hidden_support_ros.cli.options import add_config_arguments, config_from
 from hidden_support_ros.errors import reading
-from hidden_support_ros.frame_folder import write_frame
+from hidden_support_ros.inputs.frame_folder import write_frame
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

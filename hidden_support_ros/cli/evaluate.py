@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hidden_support_ros import Config, Frame, InputError, Scene, __version__, read_frame
+from hidden_support_ros._util.files import write_atomically
 from hidden_support_ros.cli.answers import save_answer
 from hidden_support_ros.cli.options import (
     BAD_INPUT,
@@ -18,7 +19,6 @@ from hidden_support_ros.cli.options import (
     report,
 )
 from hidden_support_ros.errors import needs_extra, reading
-from hidden_support_ros.files import write_atomically
 
 if TYPE_CHECKING:
     from hidden_support_ros.evaluation.judges import Judge

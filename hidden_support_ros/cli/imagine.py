@@ -11,8 +11,8 @@ from hidden_support_ros.cli.answers import save_answer
 from hidden_support_ros.cli.options import BAD_INPUT, add_config_arguments, report, settings_from
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.recordings.config import RecordingConfig
-from hidden_support_ros.recordings.sources import frames_in
+from hidden_support_ros.inputs.config import RecordingConfig
+from hidden_support_ros.inputs.sources import frames_in
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,9 @@ from typing import get_args
 
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.evaluation.truth import rigid_pose
+from hidden_support_ros.objects.estimate import Kind
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.scene import Kind, Scene
+from hidden_support_ros.scene import Scene
 
 FILE_NAME = "scene.json"
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Values
 from hidden_support_ros.evaluation.measures import measure
 from hidden_support_ros.evaluation.tables import format_table
 from hidden_support_ros.evaluation.tally import Comparison, tolerance_for
@@ -27,7 +27,7 @@ FORMAT = 1
 Case = tuple[Frame, Truth | None]
 
 
-class Spread(NamedTuple):
+class Latency(NamedTuple):
     """Milliseconds a frame."""
 
     median: float
@@ -35,21 +35,21 @@ class Spread(NamedTuple):
     p95: float
 
     @classmethod
-    def of(cls, times: Sequence[float] | Floats) -> "Spread":
+    def of(cls, times: Sequence[float] | Values) -> "Latency":
         return cls(float(np.median(times)), float(np.mean(times)), float(np.percentile(times, 95)))
 
 
 @dataclass(frozen=True)
 class Timing:
     name: str
-    stages: dict[str, Spread]
-    total: Spread
+    stages: dict[str, Latency]
+    total: Latency
     pose_recall: float | None
 
     def to_document(self) -> dict[str, Any]:
         return {
             "name": self.name,
-            "stages_ms": {stage: spread._asdict() for stage, spread in self.stages.items()},
+            "stages_ms": {stage: latency._asdict() for stage, latency in self.stages.items()},
             "total_ms": self.total._asdict(),
             "pose_recall": self.pose_recall,
         }
@@ -66,7 +66,7 @@ def time_system(
         scenes.append(imagine(frame))
         totals.append(1000 * (time.perf_counter() - start))
     stages = {
-        stage: Spread.of([scene.timing_ms.get(stage, 0.0) for scene in scenes])
+        stage: Latency.of([scene.timing_ms.get(stage, 0.0) for scene in scenes])
         for stage in dict.fromkeys(stage for scene in scenes for stage in scene.timing_ms)
         if stage != "total"
     }
@@ -75,7 +75,7 @@ def time_system(
         for (frame, truth), scene in zip(cases, scenes, strict=True)
         if truth is not None
     ]
-    return Timing(name, stages, Spread.of(totals), measure(tallies).get("pose_recall"))
+    return Timing(name, stages, Latency.of(totals), measure(tallies).get("pose_recall"))
 
 
 def format_comparison(ours: Timing, baseline: Timing) -> str:
@@ -83,21 +83,23 @@ def format_comparison(ours: Timing, baseline: Timing) -> str:
     for timing in (ours, baseline):
         recall = "-" if timing.pose_recall is None else f"{timing.pose_recall:.3f}"
         rows.append([timing.name, *(f"{ms:.1f}" for ms in timing.total), recall])
-        for stage, spread in timing.stages.items():
-            rows.append([f"  {stage}", *(f"{ms:.1f}" for ms in spread), ""])
+        for stage, latency in timing.stages.items():
+            rows.append([f"  {stage}", *(f"{ms:.1f}" for ms in latency), ""])
     ratios = np.divide(baseline.total, ours.total)
     rows.append(["speed ratio", *(f"{ratio:.2f}x" for ratio in ratios), ""])
     return format_table(rows)
 
 
-def format_workloads(spreads: Mapping[str, Spread], baseline: Spread | None = None) -> str:
+def format_workloads(latencies: Mapping[str, Latency], baseline: Latency | None = None) -> str:
     """With a baseline, each time is followed by how many times faster it is."""
     rows = [["ms a frame", "median", "mean", "95%"]]
-    for name, spread in spreads.items():
+    for name, latency in latencies.items():
         ratios = (
-            [f" ({ratio:.2f}x)" for ratio in np.divide(baseline, spread)] if baseline else [""] * 3
+            [f" ({ratio:.2f}x)" for ratio in np.divide(baseline, latency)] if baseline else [""] * 3
         )
-        rows.append([name, *(f"{ms:.1f}{ratio}" for ms, ratio in zip(spread, ratios, strict=True))])
+        rows.append(
+            [name, *(f"{ms:.1f}{ratio}" for ms, ratio in zip(latency, ratios, strict=True))]
+        )
     return format_table(rows)
 
 

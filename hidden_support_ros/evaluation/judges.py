@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Points
 from hidden_support_ros.errors import needs_extra
 from hidden_support_ros.objects.model import Body
 
@@ -19,12 +19,12 @@ SECONDS = 1.0
 class Judge:
     let_go: Callable[[Sequence[Body]], list[Body]]  # where objects in the table's frame end up
 
-    def __call__(self, bodies: Sequence[Body]) -> Floats:
+    def __call__(self, bodies: Sequence[Body]) -> Points:
         """The displacement of each centre, as a vector."""
         return displacements(bodies, self.let_go(bodies))
 
 
-def displacements(before: Sequence[Body], after: Sequence[Body]) -> Floats:
+def displacements(before: Sequence[Body], after: Sequence[Body]) -> Points:
     return np.reshape([b.centre - a.centre for a, b in zip(before, after, strict=True)], (-1, 3))
 
 

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Annotated
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from hidden_support_ros.arrays import Bools, Floats
+from hidden_support_ros._util.arrays import Bools, Flags, Floats
 from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.objects.model import Body, ObjectModel
 
 _SAMPLES = 500
 
 
-def matched(distances: Floats, limit: float) -> Bools:
+def matched(distances: Annotated[Floats, "rows columns"], limit: float) -> Flags:
     """Per row: whether it has a column of its own under `limit`, in the largest such pairing.
 
     Among pairings of that size, the one with the least total distance is taken.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats
 from hidden_support_ros.evaluation.tally import Tally
 
 CONFIDENCE = 0.95
@@ -16,7 +16,7 @@ Totals = Mapping[str, Floats]  # each count, summed over each of several samples
 Measure = Callable[[Totals], Floats]
 
 
-class Estimate(NamedTuple):
+class Interval(NamedTuple):
     value: float
     low: float
     high: float
@@ -67,7 +67,7 @@ def measure(tallies: Sequence[Tally]) -> dict[str, float]:
     return {name: float(value[0]) for name, value in values.items() if np.isfinite(value[0])}
 
 
-def estimate(tallies: Sequence[Tally]) -> dict[str, Estimate]:
+def estimate(tallies: Sequence[Tally]) -> dict[str, Interval]:
     """The same with intervals. Whole frames are resampled: a heap's objects fail together."""
     count = len(tallies)
     weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
@@ -76,7 +76,7 @@ def estimate(tallies: Sequence[Tally]) -> dict[str, Estimate]:
     estimates = {}
     for name, value in measure(tallies).items():
         defined = resampled[name][np.isfinite(resampled[name])]
-        estimates[name] = Estimate(value, *np.quantile(defined, [tail, 1 - tail]).tolist())
+        estimates[name] = Interval(value, *np.quantile(defined, [tail, 1 - tail]).tolist())
     return estimates
 
 

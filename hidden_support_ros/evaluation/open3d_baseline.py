@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import open3d
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats, Points, Poses
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.objects.library import Library
@@ -52,8 +52,8 @@ class Open3dBaseline:
         return Scene(np.eye(4), tuple(objects))
 
 
-def _instances(points: Floats, target: _Target) -> list[Floats]:
-    poses: list[Floats] = []
+def _instances(points: Points, target: _Target) -> list[Floats]:
+    poses: list[Poses] = []
     mask = _cloud(points).voxel_down_sample(VOXEL)
     while len(mask.points) >= _FEWEST_POINTS:
         mask.estimate_normals(_neighbours(2 * VOXEL, 30))
@@ -107,5 +107,5 @@ def _features(cloud: Any) -> Any:
     return _registration.compute_fpfh_feature(cloud, _neighbours(5 * VOXEL, 100))
 
 
-def _cloud(points: Floats) -> Any:
+def _cloud(points: Points) -> Any:
     return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points.astype(float)))

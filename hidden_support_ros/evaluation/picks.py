@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats
 from hidden_support_ros.evaluation.judges import Judge
 from hidden_support_ros.evaluation.matching import centre_distances, same_class
 from hidden_support_ros.evaluation.tally import Comparison, Tally

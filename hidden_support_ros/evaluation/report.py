@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from hidden_support_ros.evaluation.measures import CONFIDENCE, MEASURES, Estimate, estimate, measure
+from hidden_support_ros.evaluation.measures import CONFIDENCE, MEASURES, Interval, estimate, measure
 from hidden_support_ros.evaluation.tables import format_table
 from hidden_support_ros.evaluation.tally import Tally
 
@@ -70,7 +70,7 @@ class Report:
         )
 
 
-def format_estimate(name: str, found: Estimate | None) -> str:
+def format_estimate(name: str, found: Interval | None) -> str:
     if found is None:
         return "-"
     fine, coarse = (1, 1) if name.endswith("_mm") else (3, 2)

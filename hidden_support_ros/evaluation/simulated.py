@@ -14,8 +14,8 @@ from hidden_support_ros.evaluation.cells import Cell, cell_heap
 from hidden_support_ros.evaluation.judges import Judge
 from hidden_support_ros.evaluation.truth import Truth, truth_of, write_truth
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.frame_folder import write_frame
 from hidden_support_ros.geometry.poses import about_z, make_pose
+from hidden_support_ros.inputs.frame_folder import write_frame
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.simulation.heaps import Heap

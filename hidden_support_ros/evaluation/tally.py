@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from hidden_support_ros.arrays import Bools, Floats, Ints
+from hidden_support_ros._util.arrays import Bools, DepthImage, Flags, Floats, Ints, Values
 from hidden_support_ros.evaluation.judges import Judge
 from hidden_support_ros.evaluation.matching import (
     centre_distances,
@@ -21,8 +21,8 @@ from hidden_support_ros.geometry.render import NOTHING, plane_depth, render
 from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.perception.boxes import Box
 from hidden_support_ros.scene import Scene, SceneObject
+from hidden_support_ros.unknown.boxes import Box
 
 # Metres.
 CLEAN_TOLERANCE, NOISY_TOLERANCE = 0.005, 0.010
@@ -41,7 +41,7 @@ def tolerance_for(frame: Frame) -> float:
     return NOISY_TOLERANCE if frame.world_from_camera is None else CLEAN_TOLERANCE
 
 
-def _by_probability(probabilities: Floats, real: Bools) -> Tally:
+def _by_probability(probabilities: Values, real: Flags) -> Tally:
     """The counts of a reliability diagram."""
     bins = np.minimum(probabilities * PROBABILITY_BINS, PROBABILITY_BINS - 1).astype(int)
     sums = {"guesses": np.ones(len(bins)), "probability": probabilities, "real": real}
@@ -65,7 +65,9 @@ class Comparison:
 
     def tally(self, judge: Judge | None) -> Tally:
         physics = {} if judge is None else self.physics(judge)
-        return self.poses() | self.images() | self.hidden_objects() | self.strangers() | physics
+        return (
+            self.poses() | self.images() | self.hidden_objects() | self.unknown_objects() | physics
+        )
 
     def poses(self) -> Tally:
         limit = max(GHOST_DISTANCE, self.tolerance)
@@ -78,7 +80,7 @@ class Comparison:
             "ghosts": (~matched(distances.T[~self._imagined], GHOST_DISTANCE)).sum(),
         }
 
-    def strangers(self) -> Tally:
+    def unknown_objects(self) -> Tally:
         """Empty if the shape of a true object is not to be had."""
         unknown = [item for item in self.truth.objects if item.class_name not in self.library]
         boxes = [Box.of(item.body(self.library)) for item in self._in_view.unknown]
@@ -219,7 +221,7 @@ class Comparison:
     def _body(self, item: TrueObject) -> Body:
         return Body(self._shapes[item.class_name], item.camera_from_object)
 
-    def _image(self, bodies: list[Body], background: Floats | None) -> tuple[Floats, Ints]:
+    def _image(self, bodies: list[Body], background: DepthImage | None) -> tuple[Floats, Ints]:
         meshes = [(model.mesh, pose) for model, pose in bodies]
         depth, instances = render(self.frame.camera, meshes, background)
         classes = [self.library.index(body.model) for body in bodies]

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats, Vector
+from hidden_support_ros._util.files import write_atomically
 from hidden_support_ros.errors import reading
-from hidden_support_ros.files import write_atomically
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import invert, is_rigid, transform
 from hidden_support_ros.geometry.render import NOTHING, render
@@ -45,7 +45,7 @@ class TrueObject(BaseModel):
     def seen(self) -> bool:
         return self.visible_fraction >= SEEN_FRACTION and not self.hidden
 
-    def centre(self, library: Library) -> Floats:
+    def centre(self, library: Library) -> Vector:
         """With no mesh for its class, the origin of its pose is all that is known of its place."""
         own = library[self.class_name].centre if self.class_name in library else np.zeros(3)
         return transform(self.camera_from_object, own)

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 import yaml
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats
+from hidden_support_ros._util.files import write_atomically
 from hidden_support_ros.config import Config
-from hidden_support_ros.evaluation.benchmark import Case, Spread
-from hidden_support_ros.files import write_atomically
+from hidden_support_ros.evaluation.benchmark import Case, Latency
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.frame_folder import read_frame, write_frame
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import about_z, look_at, make_pose
+from hidden_support_ros.inputs.frame_folder import read_frame, write_frame
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, save_model
@@ -65,16 +65,18 @@ def streams(cases: Sequence[Case], library: Library, height: int = 0) -> Iterato
             yield Stream(*(SensorNoise().apply(view.frame, rng) for view in views))
 
 
-def time_streams(pipeline: Pipeline, cases: Sequence[Case]) -> dict[str, Spread]:
+def time_streams(pipeline: Pipeline, cases: Sequence[Case]) -> dict[str, Latency]:
     times = []
     for stream in streams(cases, pipeline.library):
         memory = Memory()
         times.append([timed(pipeline.imagine, frame, memory) for frame in stream])
     names = ("an unchanged heap", "one object fewer")
-    return {name: Spread.of(own) for name, own in zip(names, np.transpose(times)[1:], strict=False)}
+    return {
+        name: Latency.of(own) for name, own in zip(names, np.transpose(times)[1:], strict=False)
+    }
 
 
-def time_files(pipeline: Pipeline, cases: Sequence[Case]) -> tuple[Spread, Start]:
+def time_files(pipeline: Pipeline, cases: Sequence[Case]) -> tuple[Latency, Start]:
     """From a frame folder to its `scene.json`: in this process, and in new ones."""
 
     def answer(folder: Path) -> None:
@@ -88,10 +90,10 @@ def time_files(pipeline: Pipeline, cases: Sequence[Case]) -> tuple[Spread, Start
         times = [timed(answer, folder) for folder in folders]
         ranked = [folders[index] for index in np.argsort(times)]
         second_start = timed(_run_command, pipeline.config, [ranked[len(ranked) // 2]])
-        return Spread.of(times), Start(second_start, _run_command(pipeline.config, ranked[-5:]))
+        return Latency.of(times), Start(second_start, _run_command(pipeline.config, ranked[-5:]))
 
 
-def time_sizes(config: Config, cases: Sequence[Case]) -> dict[str, Spread]:
+def time_sizes(config: Config, cases: Sequence[Case]) -> dict[str, Latency]:
     pipeline, rng = Pipeline(config), np.random.default_rng(0)
     library, jobs = pipeline.library, {}
     for count in (1, 15, 60):
@@ -110,7 +112,7 @@ def time_sizes(config: Config, cases: Sequence[Case]) -> dict[str, Spread]:
     larger.warm_up()
     frames = jobs["heaps at 640x480"]
     times[f"the same, {len(larger.library)} classes"] = [timed(larger.imagine, f) for f in frames]
-    return {name: Spread.of(own) for name, own in times.items() if own}
+    return {name: Latency.of(own) for name, own in times.items() if own}
 
 
 def _heaps(cases: Sequence[Case], library: Library) -> Iterator[tuple[Camera, list[Body], Floats]]:

@@ -1,10 +1,18 @@
 """The pinhole camera. Its frame is optical: x right, y down, z forward."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats, Ints, inline_kernel
+from hidden_support_ros._util.arrays import (
+    DepthImage,
+    Floats,
+    Indices,
+    Matrix3,
+    Points,
+    Values,
+)
+from hidden_support_ros._util.kernels import inline_kernel
 
 
 class Camera(NamedTuple):
@@ -18,11 +26,11 @@ class Camera(NamedTuple):
     height: int
 
     @classmethod
-    def from_matrix(cls, K: Floats, width: int, height: int) -> "Camera":
+    def from_matrix(cls, K: Matrix3, width: int, height: int) -> "Camera":
         return cls(float(K[0, 0]), float(K[1, 1]), float(K[0, 2]), float(K[1, 2]), width, height)
 
     @property
-    def K(self) -> Floats:
+    def K(self) -> Matrix3:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 
     def every(self, stride: int) -> "Camera":
@@ -30,7 +38,7 @@ class Camera(NamedTuple):
         fx, fy, cx, cy = (value / stride for value in self[:4])
         return Camera(fx, fy, cx, cy, -(-self.width // stride), -(-self.height // stride))
 
-    def around(self, points: Floats) -> tuple["Camera", slice, slice]:
+    def around(self, points: Points) -> tuple["Camera", slice, slice]:
         """The camera that took only the rows and columns where these points are."""
         size = (self.width, self.height)
         pixels = self.project(points) if points[:, 2].min() > 0 else np.array([(0, 0), size])
@@ -39,18 +47,18 @@ class Camera(NamedTuple):
         window = Camera(self.fx, self.fy, self.cx - left, self.cy - top, right - left, bottom - top)
         return window, slice(top, bottom), slice(left, right)
 
-    def back_project(self, rows: Ints, columns: Ints, depth: Floats) -> Floats:
+    def back_project(self, rows: Indices, columns: Indices, depth: Values) -> Points:
         """The points, in the camera frame, seen at these pixels."""
         x, y = (columns - self.cx) / self.fx, (rows - self.cy) / self.fy
         return np.stack([x * depth, y * depth, depth], axis=-1)
 
-    def project(self, points: Floats) -> Floats:
+    def project(self, points: Points) -> Annotated[Floats, "n 2"]:
         """Column and row of points in the camera frame."""
         return points[..., :2] / points[..., 2:] * [self.fx, self.fy] + [self.cx, self.cy]
 
 
 @inline_kernel
-def reading_at(camera: Camera, depth: Floats, x: float, y: float) -> float:
+def reading_at(camera: Camera, depth: DepthImage, x: float, y: float) -> float:
     """The depth along the ray through (x, y, 1). Outside the image there is no reading, so 0."""
     column, row = camera.fx * x + camera.cx + 0.5, camera.fy * y + camera.cy + 0.5
     if 0 <= column < camera.width and 0 <= row < camera.height:

@@ -1,12 +1,21 @@
 """Distance fields: the nearest surface point and its normal in one lookup."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numba import typed
 
-from hidden_support_ros.arrays import Bools, Floats, Ints, inline_kernel, kernel
+from hidden_support_ros._util.arrays import (
+    Bools,
+    Floats,
+    IdVolume,
+    OrientedPoints,
+    Points,
+    Pose,
+    Values,
+)
+from hidden_support_ros._util.kernels import inline_kernel, kernel
 
 Point = tuple[float, float, float]
 Relative = tuple[Point, Point, Point, Point]
@@ -17,15 +26,17 @@ MARGIN_CELLS = 4  # of a grid, around its object
 class Field(NamedTuple):
     """A grid around one object, in the object's frame."""
 
-    surface: Floats  # (n, 6) float32 points and outward normals; any prefix is evenly spread
-    nearest: Ints  # uint16 per cell: a row of `surface`
-    inside: Bools  # per cell
+    surface: (
+        OrientedPoints  # (n, 6) float32 points and outward normals; any prefix is evenly spread
+    )
+    nearest: IdVolume  # uint16 per cell: a row of `surface`
+    inside: Annotated[Bools, "x y z"]  # per cell
     origin: Point  # the centre of cell (0, 0, 0)
     cell: float
 
 
 @inline_kernel
-def apply(pose: Floats, x: float, y: float, z: float) -> Point:
+def apply(pose: Pose, x: float, y: float, z: float) -> Point:
     return (
         pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3],
         pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
@@ -34,7 +45,7 @@ def apply(pose: Floats, x: float, y: float, z: float) -> Point:
 
 
 @inline_kernel
-def rotate(pose: Floats, x: float, y: float, z: float) -> Point:
+def rotate(pose: Pose, x: float, y: float, z: float) -> Point:
     return (
         pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z,
         pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z,
@@ -43,7 +54,7 @@ def rotate(pose: Floats, x: float, y: float, z: float) -> Point:
 
 
 @inline_kernel
-def rotate_back(pose: Floats, x: float, y: float, z: float) -> Point:
+def rotate_back(pose: Pose, x: float, y: float, z: float) -> Point:
     return (
         pose[0, 0] * x + pose[1, 0] * y + pose[2, 0] * z,
         pose[0, 1] * x + pose[1, 1] * y + pose[2, 1] * z,
@@ -52,12 +63,12 @@ def rotate_back(pose: Floats, x: float, y: float, z: float) -> Point:
 
 
 @inline_kernel
-def apply_inverse(pose: Floats, x: float, y: float, z: float) -> Point:
+def apply_inverse(pose: Pose, x: float, y: float, z: float) -> Point:
     return rotate_back(pose, x - pose[0, 3], y - pose[1, 3], z - pose[2, 3])
 
 
 @inline_kernel
-def relative(first: Floats, second: Floats) -> Relative:
+def relative(first: Pose, second: Pose) -> Relative:
     """From the frame of the second pose to that of the first: three axes and an origin."""
     return (
         rotate_back(first, second[0, 0], second[1, 0], second[2, 0]),
@@ -92,7 +103,7 @@ def tangents(x: float, y: float, z: float) -> tuple[Point, Point]:
 
 
 @inline_kernel
-def point_at(rows: Floats, index: int, first: int) -> Point:
+def point_at(rows: Annotated[Floats, "n columns"], index: int, first: int) -> Point:
     """Three numbers of a row, in double precision."""
     x, y, z = rows[index, first], rows[index, first + 1], rows[index, first + 2]
     return 1.0 * x, 1.0 * y, 1.0 * z  # in a kernel, float() would keep single precision
@@ -146,7 +157,7 @@ def probe(field: Field, x: float, y: float, z: float) -> tuple[float, float, flo
 
 
 @kernel
-def signed_distances(field: Field, frame_from_object: Floats, points: Floats) -> Floats:
+def signed_distances(field: Field, frame_from_object: Pose, points: Points) -> Values:
     """Distance from each point to the posed object, negative inside it."""
     distances = np.empty(len(points))
     for index in range(len(points)):

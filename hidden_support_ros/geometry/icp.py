@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats, inline_kernel, kernel
+from hidden_support_ros._util.arrays import Points, Pose, Quadratic, Sphere, Twist
+from hidden_support_ros._util.kernels import inline_kernel, kernel
 from hidden_support_ros.geometry.field import Field, Point, apply_inverse, probe, tangents
 
 _ROTATION_SCALE = 0.05  # metres: the lever that makes turning and sliding comparable
@@ -19,17 +20,19 @@ _SHELL = 0.004  # metres: the thickest wall whose far side can be mistaken for i
 class Target(NamedTuple):
     """Points that an object's surface should pass through."""
 
-    points: Floats  # (n, 3) in random order, so that any prefix is a fair sample
+    points: Points  # in random order, so that any prefix is a fair sample
     area: float  # m^2 of surface that they stand for
     standoff: float = 0.0  # how far outside the surface they lie
     seen_from_origin: bool = False  # then they lie on surface that faces the frame's origin
 
 
 @inline_kernel
-def add_constraint(system: Floats, point: Point, normal: Point, way: float, weight: float) -> None:
+def add_constraint(
+    system: Quadratic, point: Point, normal: Point, way: float, weight: float
+) -> None:
     """Ask that the object's `point` move along `normal` by `way`, all in the object's frame.
 
-    `system` is 6x7: the normal equations of a small turn and slide, and their right-hand side.
+    This adds ½ weight (Jξ - way)² to `system`, with J = [point x normal, normal].
     """
     (x, y, z), (nx, ny, nz) = point, normal
     row = (y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz, way)
@@ -46,7 +49,7 @@ def add_constraint(system: Floats, point: Point, normal: Point, way: float, weig
 
 @inline_kernel
 def add_fall(
-    system: Floats, sphere: Floats, up: Point, fall: float, weight: float, lever: float
+    system: Quadratic, sphere: Sphere, up: Point, fall: float, weight: float, lever: float
 ) -> None:
     """Ask that the centre drop by `fall`, and that the object not turn.
 
@@ -61,7 +64,7 @@ def add_fall(
 
 
 @inline_kernel
-def take_step(system: Floats, pose: Floats) -> bool:
+def take_step(system: Quadratic, pose: Pose) -> bool:
     """Solve `system`, clear it, and move `pose` in place. False once there is nothing to do."""
     damping = _DAMPING * (system[3, 3] + system[4, 4] + system[5, 5]) + 1e-12
     for i in range(6):
@@ -80,7 +83,7 @@ def take_step(system: Floats, pose: Floats) -> bool:
 
 
 @inline_kernel
-def move(pose: Floats, motion: Floats) -> bool:
+def move(pose: Pose, motion: Twist) -> bool:
     """Apply a small turn and slide in the object's frame. False if it was negligible."""
     a, b, c = motion[0] / 2, motion[1] / 2, motion[2] / 2
     tx, ty, tz = motion[3], motion[4], motion[5]
@@ -109,7 +112,13 @@ def narrowed(first: float, last: float, step: int, steps: int) -> float:
 
 @inline_kernel
 def add_points(
-    system: Floats, field: Field, pose: Floats, target: Target, count: int, reach: float, pull: bool
+    system: Quadratic,
+    field: Field,
+    pose: Pose,
+    target: Target,
+    count: int,
+    reach: float,
+    pull: bool,
 ) -> float:
     """The area that the pose explains, judged by `count` points. With `pull`, they constrain it."""
     count = min(count, len(target.points))
@@ -135,7 +144,7 @@ def add_points(
 
 @kernel
 def align(
-    field: Field, pose: Floats, target: Target, first_reach: float, last_reach: float, steps: int
+    field: Field, pose: Pose, target: Target, first_reach: float, last_reach: float, steps: int
 ) -> None:
     """Move `pose` in place so that the object's surface passes through the target."""
     system = np.zeros((6, 7))

@@ -1,17 +1,17 @@
 """Triangle meshes."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats, Ints
+from hidden_support_ros._util.arrays import Ints, Points
 
 
 class Mesh(NamedTuple):
-    vertices: Floats  # (n, 3) float32, metres
-    faces: Ints  # (m, 3) int32, anticlockwise seen from outside
+    vertices: Points  # float32, metres
+    faces: Annotated[Ints, "n 3"]  # int32, anticlockwise seen from outside
 
     @classmethod
-    def of(cls, vertices: Floats, faces: Ints) -> "Mesh":
+    def of(cls, vertices: Points, faces: Annotated[Ints, "n 3"]) -> "Mesh":
         """A mesh with the array types that the kernels are compiled for."""
         return cls(np.array(vertices, np.float32, order="C"), np.array(faces, np.int32, order="C"))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats, Ints, kernel
+from hidden_support_ros._util.arrays import DepthImage, Floats, IdImage, Indices, Pose
+from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.field import apply
 from hidden_support_ros.geometry.mesh import Mesh
@@ -16,12 +17,12 @@ _NEAR = 0.01  # metres; triangles that reach closer than this are left out
 
 
 class Rendering(NamedTuple):
-    depth: Floats  # float32 metres; infinite where nothing is drawn
-    instances: Ints  # int16: which mesh is in front, or NOTHING
+    depth: DepthImage  # float32 metres; infinite where nothing is drawn
+    instances: IdImage  # int16: which mesh is in front, or NOTHING
 
 
 def render(
-    camera: Camera, meshes: Iterable[tuple[Mesh, Floats]], background: Floats | None = None
+    camera: Camera, meshes: Iterable[tuple[Mesh, Floats]], background: DepthImage | None = None
 ) -> Rendering:
     """Draw meshes, each with its `camera_from_object`, over an optional background depth."""
     shape = (camera.height, camera.width)
@@ -32,11 +33,11 @@ def render(
     return Rendering(depth, instances)
 
 
-def pixel_counts(instances: Ints, meshes: int) -> Ints:
+def pixel_counts(instances: IdImage, meshes: int) -> Indices:
     return np.bincount(instances[instances != NOTHING], minlength=meshes)
 
 
-def plane_depth(camera: Camera, plane_from_camera: Floats) -> Floats:
+def plane_depth(camera: Camera, plane_from_camera: Pose) -> DepthImage:
     """The depth image of the plane z = 0, infinite above its horizon."""
     a, b, c, height = plane_from_camera[2].tolist()
     x = (np.arange(camera.width, dtype=np.float32) - camera.cx) / camera.fx
@@ -47,7 +48,7 @@ def plane_depth(camera: Camera, plane_from_camera: Floats) -> Floats:
 
 @kernel
 def _draw(
-    camera: Camera, mesh: Mesh, pose: Floats, index: int, depth: Floats, instances: Ints
+    camera: Camera, mesh: Mesh, pose: Pose, index: int, depth: DepthImage, instances: IdImage
 ) -> None:
     projected = np.empty((len(mesh.vertices), 3))  # column, row and inverse depth
     for i in range(len(mesh.vertices)):

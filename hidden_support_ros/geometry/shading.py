@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hidden_support_ros.arrays import Bytes, Floats
+from hidden_support_ros._util.arrays import ColorImage, DepthImage, Floats
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import unit
 
@@ -10,7 +10,7 @@ _TOWARDS_LIGHT = unit(np.array([-0.3, -0.6, -0.75]))
 _AMBIENT = 0.45
 
 
-def shade(camera: Camera, depth: Floats, albedo: Floats) -> Bytes:
+def shade(camera: Camera, depth: DepthImage, albedo: Floats) -> ColorImage:
     """`albedo` is RGB from 0 to 1, per pixel or for all. Pixels with no depth stay unshaded."""
     valid = np.isfinite(depth) & (depth > 0)
     rows, columns = np.arange(camera.height)[:, None], np.arange(camera.width)

@@ -1,11 +1,12 @@
 """The voxel grid over a heap, and objects drawn into it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats, Ints, kernel
+from hidden_support_ros._util.arrays import Floats, Indices, Ints, Points, Pose, Vector
+from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.geometry.field import Field, apply_inverse, is_near, probe
 
 EMPTY = -1
@@ -18,11 +19,11 @@ class Grid(NamedTuple):
     voxel: float = 0.0135
 
     @property
-    def origin(self) -> Floats:
+    def origin(self) -> Vector:
         """The centre of voxel (0, 0, 0)."""
         return self.voxel * (0.5 - np.array([self.shape[0] / 2, self.shape[1] / 2, 0]))
 
-    def positions(self, indices: Floats | Ints) -> Floats:
+    def positions(self, indices: Floats | Ints) -> Points:
         return self.origin + self.voxel * indices
 
 
@@ -33,10 +34,10 @@ class Voxels(NamedTuple):
     """
 
     # Each is two grids: of the nearest object, and of the next, which shows where two touch.
-    occupancy: Floats  # float32
-    owners: Ints  # int16: which object, or EMPTY
+    occupancy: Annotated[Floats, "2 x y z"]  # float32
+    owners: Annotated[Ints, "2 x y z"]  # int16: which object, or EMPTY
 
-    def paint(self, values: Ints) -> Ints:
+    def paint(self, values: Indices) -> Ints:
         """Grids that hold each object's value in its voxels, and 0 elsewhere."""
         return np.append(values, 0).astype(values.dtype)[self.owners]
 
@@ -53,7 +54,7 @@ def voxelise(grid: Grid, objects: Iterable[tuple[Field, Floats]]) -> Voxels:
 
 @kernel
 def _draw(
-    field: Field, pose: Floats, index: int, origin: Floats, voxel: float, voxels: Voxels
+    field: Field, pose: Pose, index: int, origin: Vector, voxel: float, voxels: Voxels
 ) -> None:
     low, high = np.empty(3, np.int64), np.empty(3, np.int64)
     for axis in range(3):  # the voxels around the field's box

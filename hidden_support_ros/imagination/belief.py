@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats
+from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE, Evidence
 from hidden_support_ros.imagination.density import Density
 from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.objects.model import Body, voxels_of
-from hidden_support_ros.perception.observation import Observation
 from hidden_support_ros.scene import Occupancy
 
 _TEMPERATURE = 1.5  # costs are noisy, so they count for less than log probabilities
@@ -28,19 +28,21 @@ _ISOLATED = 3.0  # times `HIDDEN_DISTANCE`: a hidden object farther off says not
 
 @dataclass(frozen=True, eq=False)
 class Belief:
+    """The best hypothesis of a search, with the others that it met."""
+
     best: Hypothesis
     verified: Sequence[Hypothesis]
     ranked: Sequence[Hypothesis]
     density: Density
 
     @cached_property
-    def scenes(self) -> list[tuple[float, Hypothesis]]:
+    def hypotheses(self) -> list[tuple[float, Hypothesis]]:
         """Distinct scenes with weights that sum to one, the best first."""
         distinct = [self.best]
-        for scene in sorted(self.verified, key=lambda scene: scene.cost):
-            if len(distinct) <= _ALTERNATIVES and not any(_alike(scene, d) for d in distinct):
-                distinct.append(scene)
-        costs = np.maximum([scene.cost for scene in distinct], self.best.cost)
+        for hypothesis in sorted(self.verified, key=lambda hypothesis: hypothesis.cost):
+            if len(distinct) <= _ALTERNATIVES and not any(_alike(hypothesis, d) for d in distinct):
+                distinct.append(hypothesis)
+        costs = np.maximum([hypothesis.cost for hypothesis in distinct], self.best.cost)
         kept = softmax(-costs / _TEMPERATURE) >= _MIN_WEIGHT
         weights = softmax(-costs[kept] / _TEMPERATURE).tolist()
         return list(
@@ -50,7 +52,7 @@ class Belief:
     @cached_property
     def evidence(self) -> dict[int, Evidence]:
         """For each new guess in the best scene, by its index."""
-        guesses = (i for i, m in enumerate(self.best.members) if m.is_guess)
+        guesses = (i for i, m in enumerate(self.best.members) if m.is_new_guess)
         return {index: self._evidence(index) for index in guesses}
 
     def classes(self, body: Body) -> dict[str, float]:
@@ -66,8 +68,8 @@ class Belief:
     def occupancy(self, seen: Observation) -> Occupancy:
         """In the table's frame, and never in space seen empty."""
         grid, filled = self.density.grid, self.density.total.astype(float)
-        for weight, scene in self.scenes:
-            if hidden := [member.body for member in scene.members if member.is_hidden]:
+        for weight, hypothesis in self.hypotheses:
+            if hidden := [member.body for member in hypothesis.members if member.kind == "hidden"]:
                 inside = voxels_of(hidden, grid).occupancy[0] > 0.5
                 filled = filled + _SEARCH_SHARE * weight * inside * (1 - self.density.total)
         voxels = np.nonzero(filled >= _MIN_OCCUPANCY)
@@ -95,7 +97,7 @@ class Belief:
         """Each option's weight, hidden objects and their centres."""
         options = [self.best, *self.ranked]
         weights = softmax([-max(option.cost, self.best.cost) / _TEMPERATURE for option in options])
-        hidden = [[m.body for m in option.members if m.is_hidden] for option in options]
+        hidden = [[m.body for m in option.members if m.kind == "hidden"] for option in options]
         centres = [np.reshape([body.centre for body in bodies], (-1, 3)) for bodies in hidden]
         return list(zip(weights.tolist(), hidden, centres, strict=True))
 

@@ -43,3 +43,6 @@ class Calibration(BaseModel):
 
     def probability(self, evidence: Evidence) -> float:
         return float(expit(np.dot(self.log_odds, evidence)))
+
+
+CERTAIN = Calibration(log_odds=Evidence(0, 0, 0, 0, constant=50))

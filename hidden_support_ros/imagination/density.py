@@ -3,11 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 from scipy import ndimage
 
-from hidden_support_ros.arrays import Floats, kernel
+from hidden_support_ros._util.arrays import (
+    ClassVolumes,
+    Floats,
+    OrientedPoints,
+    Points,
+    Poses,
+    Values,
+    Vector,
+    Volume,
+)
+from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.geometry.field import apply
 from hidden_support_ros.geometry.voxels import Grid
 from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE
@@ -23,7 +34,9 @@ _BASE, _TRUST = -1.9, (0.3, 0.3, 0.9)
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    occupancy: Floats  # (class, x, y, z)
+    """The probability that a hidden object of each class fills each voxel."""
+
+    occupancy: ClassVolumes
     classes: Sequence[ObjectModel]
     grid: Grid
 
@@ -33,21 +46,25 @@ class Density:
         shape = (len(library), *grid.shape)
         return cls(np.full(shape, 0.09 / len(library), np.float32), list(library), grid)
 
+    @classmethod
+    def empty(cls, grid: Grid, library: Library) -> "Density":
+        return cls(np.zeros((1, *grid.shape), np.float32), list(library)[:1], grid)
+
     @cached_property
-    def total(self) -> Floats:
+    def total(self) -> Volume:
         return np.asarray(self.occupancy.sum(axis=0).clip(max=1))
 
-    def of_class(self, model: ObjectModel) -> Floats:
+    def of_class(self, model: ObjectModel) -> Volume:
         """A class that the generator never met is taken to be as likely as the average one."""
         if model in self.classes:
             return np.asarray(self.occupancy[self.classes.index(model)])
         return self._average
 
-    def at(self, points: Floats, model: ObjectModel | None = None) -> Floats:
+    def at(self, points: Points, model: ObjectModel | None = None) -> Values:
         """The density of one class, or of all, at points of the table's frame."""
         return self._look_up(self.total if model is None else self.of_class(model), points)
 
-    def agreement(self, model: ObjectModel, poses: Floats) -> Floats:
+    def agreement(self, model: ObjectModel, poses: Poses) -> Annotated[Floats, "n 3"]:
         """For each pose, three logarithms.
 
         They are of the mean density on the object, of its own class's share of that, and of the
@@ -61,7 +78,7 @@ class Density:
         total += _FLOOR
         return np.log(np.column_stack([total, (own + _FLOOR / 10) / total, centres + _FLOOR]))
 
-    def surprise(self, model: ObjectModel, poses: Floats) -> Floats:
+    def data_cost(self, model: ObjectModel, poses: Poses) -> Values:
         """The cost of a hidden object in each pose. It is negative where one is sure to be."""
         return np.asarray(_BASE - self.agreement(model, poses) @ _TRUST)
 
@@ -71,27 +88,27 @@ class Density:
         counts = np.array([(self.at(points, m).mean() + 1e-6) / m.area for m in library])
         return dict(zip(library.names, (counts / counts.sum()).tolist(), strict=True))
 
-    def concentration(self, point: Floats) -> float:
+    def concentration(self, point: Vector) -> float:
         """Of the centres expected within twice `HIDDEN_DISTANCE`, the share that is within once."""
         voxels = np.nonzero(self._centres > 2 * _FLOOR)
         gaps = np.linalg.norm(self.grid.positions(np.column_stack(voxels)) - point, axis=1)
         near, far = (self._centres[voxels][gaps < n * HIDDEN_DISTANCE].sum() for n in (1, 2))
         return float((near + _FLOOR) / (far + 8 * _FLOOR))  # with no centres, as if even
 
-    def peak(self) -> Floats:
+    def peak(self) -> Vector:
         """The likeliest place for the centre of a hidden object."""
         voxel = np.unravel_index(self._centres.argmax(), self.grid.shape)
         return self.grid.positions(np.array(voxel))
 
-    def _look_up(self, values: Floats, points: Floats) -> Floats:
+    def _look_up(self, values: Volume, points: Points) -> Values:
         return _at(values, self.grid.origin, self.grid.voxel, np.ascontiguousarray(points))
 
     @cached_property
-    def _average(self) -> Floats:
+    def _average(self) -> Volume:
         return self.total / np.float32(len(self.classes))
 
     @cached_property
-    def _centres(self) -> Floats:
+    def _centres(self) -> Volume:
         """About how many objects have their centre within `HIDDEN_DISTANCE` of each voxel."""
         ball = 4 / 3 * np.pi * HIDDEN_DISTANCE**3
         # A voxelised object is about as large as its surface made two voxels thick.
@@ -101,7 +118,7 @@ class Density:
 
 
 @kernel
-def _placed(surface: Floats, poses: Floats) -> Floats:
+def _placed(surface: OrientedPoints, poses: Poses) -> Points:
     points = np.empty((len(poses) * len(surface), 3))
     for index in range(len(points)):
         own = surface[index % len(surface)]
@@ -110,7 +127,7 @@ def _placed(surface: Floats, poses: Floats) -> Floats:
 
 
 @kernel
-def _at(values: Floats, origin: Floats, voxel: float, points: Floats) -> Floats:
+def _at(values: Volume, origin: Vector, voxel: float, points: Points) -> Values:
     """Beyond the grid, the nearest voxel counts."""
     found, cell = np.empty(len(points)), np.empty(3, np.int64)
     for index in range(len(points)):

@@ -7,130 +7,124 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hidden_support_ros._util.timing import Stopwatch
+from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.config import Config
-from hidden_support_ros.findings import Finding, Names, scene_on_table
 from hidden_support_ros.imagination.belief import Belief
-from hidden_support_ros.imagination.calibration import Calibration
+from hidden_support_ros.imagination.calibration import CERTAIN, Calibration
 from hidden_support_ros.imagination.density import Density
-from hidden_support_ros.imagination.hypothesis import Hypothesis, Member
+from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.imagination.imaginer import Imaginer
 from hidden_support_ros.imagination.moves import Moves
 from hidden_support_ros.imagination.pruning import pruned
 from hidden_support_ros.imagination.refinement import Refiner
 from hidden_support_ros.imagination.search import Search, mend_visible
 from hidden_support_ros.imagination.verification import Verifier
+from hidden_support_ros.objects.estimate import Estimate, Names
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.objects.model import Body
-from hidden_support_ros.perception.observation import Observation
-from hidden_support_ros.perception.visible import Fit
-from hidden_support_ros.scene import Alternative, Scene
-from hidden_support_ros.timing import Stopwatch
+from hidden_support_ros.scene import Alternative, Scene, SceneObject
 
 _FALLS = 0.025  # metres: an object that moves farther in the best scene is unexplained
-_REMEMBERED = -3.0  # the surprise of a hidden object that was sure in an earlier frame
+_REMEMBERED = -3.0  # the data cost of a hidden object that was sure in an earlier frame
 
 
 class Parts(NamedTuple):
-    """What the method uses. The report leaves out one at a time."""
+    """What the method uses. The report and `calibrate` leave out one at a time."""
 
     generator: bool = True
     refinement: bool = True
     simulation: bool = True
+    calibration: bool = True  # without it, no guess is dropped for being unlikely
 
 
 class Explainer:
+    """Refines the visible poses, asks the generator, and searches for what makes the heap stand."""
+
     def __init__(
         self, imaginer: Imaginer, config: Config, library: Library, parts: Parts | None
     ) -> None:
         self._parts = parts or Parts()
         self._imaginer, self._config, self._library = imaginer, config, library
-        self._calibration = Calibration.load(config.hidden.calibration)
-        self._verifier = Verifier()
+        self._verifier = Verifier() if self._parts.simulation else None
+        self._calibration = (
+            Calibration.load(config.hidden.calibration) if self._parts.calibration else CERTAIN
+        )
 
     def believe(
         self,
         seen: Observation,
-        fits: Sequence[Fit],
-        given: Sequence[Finding],
+        estimates: Sequence[Estimate],
         rng: np.random.Generator,
         watch: Stopwatch,
     ) -> Belief:
-        """`given` are the unknown boxes, and the earlier hidden objects that are not refuted."""
-        refiner = Refiner(seen, self._parts.refinement)
-        scene = mend_visible(self._first_guess(seen, fits, given), Moves(seen, refiner, rng))
+        """`estimates` begin with the visible ones. Only those can call for a hidden support."""
+        start, refiner = self._start(seen, estimates), Refiner(seen, self._parts.refinement)
+        if not any(each.fit for each in estimates):
+            return Belief(start, [], [], Density.empty(self._imaginer.card.grid, self._library))
+        start = mend_visible(start, Moves(seen, refiner, rng))
         watch.lap("refinement")
-        density = self.density(seen, fits, scene.bodies, rng)
+        density = self.density(seen, start.members, rng)
         watch.lap("generator")
         deadline = watch.start + (self._config.search.deadline or np.inf)
-        attempts = self._attempts(scene, Moves(seen, refiner, rng, density), density, deadline)
+        attempts = self._attempts(start, Moves(seen, refiner, rng, density), deadline)
         belief = min(attempts, key=lambda belief: belief.best.cost)
         watch.lap("search")
         return belief
 
     def density(
-        self,
-        seen: Observation,
-        fits: Sequence[Fit],
-        bodies: Sequence[Body],
-        rng: np.random.Generator,
+        self, seen: Observation, estimates: Sequence[Estimate], rng: np.random.Generator
     ) -> Density:
-        """`bodies` begin with those of the fits, which may have been refined."""
         card = self._imaginer.card
         if not self._parts.generator:
             return Density.flat(card.grid, self._library)
-        shown = [body for fit, body in zip(fits, bodies, strict=False) if not fit.is_glimpse]
-        shown += [body for body in bodies if body.model.box]
+        shown = [
+            each.body
+            for each in estimates
+            if each.kind == "unknown" or (each.fit and not each.fit.is_barely_visible)
+        ]
         return Density(
             self._imaginer.occupancy(seen, shown, rng), self._imaginer.classes, card.grid
         )
 
     def describe(self, belief: Belief, seen: Observation, names: Names) -> Scene:
         """In the table's frame."""
-        scene = scene_on_table(self._findings(belief), seen.table_from_camera, names)
+        scene = Scene.of(names.give(self._judged(belief)), seen.table_from_camera)
         alternatives = tuple(_alternatives(scene, belief))
         return replace(scene, alternatives=alternatives, hidden_occupancy=belief.occupancy(seen))
 
-    def _findings(self, belief: Belief) -> list[Finding]:
-        """One for each member of the best scene."""
-        found = []
+    def _judged(self, belief: Belief) -> Iterator[Estimate]:
+        """The best hypothesis, with probabilities for its guesses and a mark on what falls."""
         for index, member in enumerate(belief.best.members):
-            if member.fit:
-                finding = Finding("visible", member.body, member.fit.probability, id=member.fit.id)
-            elif member.given:
-                finding = member.given
-            else:
+            if member.is_new_guess:
                 probability = self._calibration.probability(belief.evidence[index])
-                finding = Finding("hidden", member.body, probability, belief.classes(member.body))
-            found.append(
-                finding._replace(unexplained=bool(belief.best.outcome.moves[index] > _FALLS))
-            )
-        return found
+                member = replace(
+                    member, probability=probability, classes=belief.classes(member.body)
+                )
+            yield replace(member, unexplained=bool(belief.best.outcome.moves[index] > _FALLS))
 
-    def _first_guess(
-        self, seen: Observation, fits: Sequence[Fit], given: Sequence[Finding]
-    ) -> Hypothesis:
-        members = [Member(fit.body, fit, pinned=seen.is_held(fit.body)) for fit in fits]
-        for found in given:
-            is_box = found.kind == "unknown"
-            surprise = 0.0 if is_box else _REMEMBERED * found.probability
-            members.append(
-                Member(found.body, None, surprise, is_box or seen.is_held(found.body), found)
+    def _start(self, seen: Observation, estimates: Sequence[Estimate]) -> Hypothesis:
+        members = [
+            replace(
+                each,
+                held=seen.is_held(each.body),
+                data_cost=_REMEMBERED * each.probability if each.kind == "hidden" else 0.0,
+                slot=slot,
             )
-        placed = [replace(member, slot=slot) for slot, member in enumerate(members)]
-        return Hypothesis.of(placed, self._library, seen.noise, seen.up)
+            for slot, each in enumerate(estimates)
+        ]
+        return Hypothesis.of(members, self._library, seen.noise, seen.up)
 
-    def _attempts(
-        self, scene: Hypothesis, moves: Moves, density: Density, deadline: float
-    ) -> Iterator[Belief]:
+    def _attempts(self, start: Hypothesis, moves: Moves, deadline: float) -> Iterator[Belief]:
         """An early guess can block the right one, so a heap that still falls is searched anew.
 
         One that got no guess is not, since a second try would mostly add false alarms.
         """
+        assert moves.density is not None
         effort, least = self._config.search, self._config.hidden.min_probability
         for _ in range(effort.attempts):
-            search = Search(moves, self._verifier if self._parts.simulation else None)
-            best = search.run(scene, effort.rounds, deadline)
-            belief = Belief(best, search.verified, search.ranked, density)
+            search = Search(moves, self._verifier)
+            best = search.run(start, effort.rounds, deadline)
+            belief = Belief(best, search.verified, search.ranked, moves.density)
             yield (belief := pruned(belief, search, self._calibration, least))
             stands = belief.best.outcome.moves.max() <= _FALLS
             if stands or not belief.evidence or time.perf_counter() > deadline:
@@ -139,7 +133,7 @@ class Explainer:
 
 def _alternatives(scene: Scene, belief: Belief) -> Iterator[Alternative]:
     same = dict(zip(belief.best.members, scene.objects, strict=True))
-    for number, (weight, other) in enumerate(belief.scenes[1:], start=1):
+    for number, (weight, other) in enumerate(belief.hypotheses[1:], start=1):
         objects = []
         for index, member in enumerate(other.members):
             if member in same:
@@ -147,6 +141,6 @@ def _alternatives(scene: Scene, belief: Belief) -> Iterator[Alternative]:
             elif member.fit:
                 objects.append(replace(scene.objects[index], world_from_object=member.body.pose))
             else:
-                guess = Finding("hidden", member.body, weight)
-                objects.append(guess.named(f"alternative_{number}_{index}"))
+                name = f"alternative_{number}_{index}"
+                objects.append(SceneObject.of(replace(member, id=name, probability=weight)))
         yield Alternative(weight, tuple(objects))

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Bools, Floats, kernel
-from hidden_support_ros.findings import Finding
+from hidden_support_ros._util.arrays import Flags, Poses, Twists, Values, Vector
+from hidden_support_ros._util.kernels import kernel
+from hidden_support_ros._util.threads import lazy
 from hidden_support_ros.geometry.poses import LEVEL
+from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.perception.visible import Fit
 from hidden_support_ros.physics.contacts import (
     FIRST,
     GAP,
@@ -27,7 +28,6 @@ from hidden_support_ros.physics.contacts import (
 from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.physics.rollout import roll_out
 from hidden_support_ros.physics.statics import Statics, equilibrium, shoved, slack_for
-from hidden_support_ros.threads import lazy
 
 # Metres. The first two grow with the sensor's noise.
 _OVERLAP = 0.0015  # that costs nothing: hulls and scans differ by as much
@@ -35,61 +35,44 @@ _TREMOR = 0.006  # a move that says little
 _COLLAPSE = 0.06  # a move that is as bad as any
 _PUSH = 0.01  # the most that statics is pushed the way that a simulation went
 
-_UNREST, _FRAGILITY = 0.7, 0.8  # the weights of these among the costs
-
-
-@dataclass(frozen=True, eq=False)
-class Member:
-    body: Body  # in the table's frame
-    fit: Fit | None = None  # what the camera sees of it, if it is visible
-    surprise: float = 0.0  # the cost of this pose, by the depth or by the generator
-    pinned: bool = False  # it is held by something that is not modelled
-    given: Finding | None = None  # an unknown box, or a hidden object of an earlier frame
-    slot: int = -1  # shared with the members that could take its place
-
-    @property
-    def is_guess(self) -> bool:
-        """Whether it was imagined for this frame."""
-        return self.fit is None and self.given is None
-
-    @property
-    def is_hidden(self) -> bool:
-        return self.fit is None and not self.body.model.box
-
-    def at(self, pose: Floats) -> "Member":
-        return replace(self, body=Body(self.body.model, pose))
+_MOTION, _FRAGILITY = 0.7, 0.8  # the weights of these among the costs
 
 
 class Outcome(NamedTuple):
     """What becomes of a scene that is let go."""
 
-    motions: Floats
-    moves: Floats  # metres
-    poses: Floats
-    fragility: Floats
+    motions: Twists
+    moves: Values  # metres
+    poses: Poses
+    fragility: Values
 
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    members: tuple[Member, ...]  # the visible ones first
+    """A set of objects with their contacts. With d the distance that an object moves when let go,
+
+    cost = Σ data cost + 0.7 log(1 + (d / tremor)³) + overlap cost + fragility.
+    """
+
+    members: tuple[Estimate, ...]  # the visible ones first
     library: Library
     noise: float  # metres: the sensor's
     layout: Layout
     contacts: Contacts
-    guess: Floats | None = None  # of the motions, to start statics from
-    push: Floats | None = None  # tells statics of a collapse that only a simulation saw
+    warm_start: Twists | None = None  # of the motions, to start statics from
+    push: Twists | None = None  # tells statics of a collapse that only a simulation saw
     ending: Outcome | None = None  # if more than statics has been tried
 
     @classmethod
     def of(
-        cls, members: Sequence[Member], library: Library, noise: float, up: Floats = LEVEL
+        cls, members: Sequence[Estimate], library: Library, noise: float, up: Vector = LEVEL
     ) -> "Hypothesis":
         bodies = [member.body for member in members]
         library = library.serving(bodies)
         layout = Layout.of(bodies, library, up)
         return cls(tuple(members), library, noise, layout, find_contacts(layout, library))
 
-    def changing(self, changes: Mapping[int, Member]) -> "Hypothesis":
+    def changing(self, changes: Mapping[int, Estimate]) -> "Hypothesis":
         """With members replaced, or one added at the index after the last."""
         members = tuple({**dict(enumerate(self.members)), **changes}.values())
         changed, rows = np.zeros(len(members), bool), np.arange(len(members)) % len(self.members)
@@ -98,8 +81,8 @@ class Hypothesis:
             changed[index], layout.classes[index] = True, self.library.index(model)
             layout.poses[index] = pose
         contacts = renew_contacts(self.contacts, layout, self.library, changed)
-        guess, push = (motions[rows] * ~changed[:, None] for motions in self._bequest)
-        return Hypothesis(members, self.library, self.noise, layout, contacts, guess, push)
+        warm_start, push = (motions[rows] * ~changed[:, None] for motions in self._for_successor)
+        return Hypothesis(members, self.library, self.noise, layout, contacts, warm_start, push)
 
     def without(self, index: int) -> "Hypothesis":
         kept = np.arange(len(self.members)) != index
@@ -109,7 +92,7 @@ class Hypothesis:
         layout = self.layout.taking(kept)
         return Hypothesis(members, self.library, self.noise, layout, contacts)
 
-    def ending_at(self, poses: Floats) -> "Hypothesis":
+    def ending_at(self, poses: Poses) -> "Hypothesis":
         motions = self.layout.motions_to(poses, self.library)
         moves = self.layout.sizes(motions, self.library)
         return replace(self, ending=Outcome(motions, moves, poses, self.fragility))
@@ -124,21 +107,22 @@ class Hypothesis:
         return [member.body for member in self.members]
 
     @lazy
-    def hidden(self) -> Bools:
-        return np.array([member.is_hidden for member in self.members], bool)
+    def hidden(self) -> Flags:
+        return np.array([member.kind == "hidden" for member in self.members], bool)
 
     @lazy
-    def doubtful(self) -> Bools:
+    def doubtful(self) -> Flags:
         """The members whose pose the camera does not fix."""
         return self.hidden | [bool(m.fit and not m.fit.is_certain) for m in self.members]
 
     @lazy
-    def boxes(self) -> Bools:
+    def boxes(self) -> Flags:
         return np.array([bool(member.body.model.box) for member in self.members], bool)
 
     @lazy
-    def free(self) -> Bools:
-        return np.array([not member.pinned for member in self.members], bool)
+    def free(self) -> Flags:
+        """A box only bounds a shape, so it is held still, like what the robot grips."""
+        return np.array([not (m.held or m.kind == "unknown") for m in self.members], bool)
 
     @property
     def tremor(self) -> float:
@@ -148,7 +132,7 @@ class Hypothesis:
     def statics(self) -> Statics:
         slack = slack_for(self.noise)
         return equilibrium(
-            self.layout, self.library, self.contacts, slack, self.free, self.guess, self.push
+            self.layout, self.library, self.contacts, slack, self.free, self.warm_start, self.push
         )
 
     @lazy
@@ -160,18 +144,18 @@ class Hypothesis:
         return Outcome(motions, moves, self.layout.poses, np.zeros(len(moves)))
 
     @lazy
-    def overlaps(self) -> Floats:
+    def overlaps(self) -> Values:
         """The cost of each object's reaching into others, or into the table."""
         return _overlap_costs(self.contacts, len(self.members), _OVERLAP + self.noise / 2)
 
     @lazy
-    def unrest(self) -> Floats:
+    def motion_costs(self) -> Values:
         """The cost of each object's move."""
         moves = np.minimum(self.outcome.moves, _COLLAPSE) / self.tremor
-        return np.asarray(_UNREST * np.log1p(moves**3))
+        return np.asarray(_MOTION * np.log1p(moves**3))
 
     @lazy
-    def fragility(self) -> Floats:
+    def fragility(self) -> Values:
         """The cost of each object's giving way to a shove: a box on an apple stands by luck."""
         if self.ending:
             return self.ending.fragility
@@ -180,11 +164,11 @@ class Hypothesis:
 
     @lazy
     def cost(self) -> float:
-        surprise = sum(member.surprise for member in self.members)
-        return float((self.unrest + self.overlaps + self.outcome.fragility).sum() + surprise)
+        data_cost = sum(member.data_cost for member in self.members)
+        return float((self.motion_costs + self.overlaps + self.outcome.fragility).sum() + data_cost)
 
     @lazy
-    def _bequest(self) -> tuple[Floats, Floats]:
+    def _for_successor(self) -> tuple[Twists, Twists]:
         """The guess and the push for a scene made from this one."""
         push = np.zeros((len(self.members), 6)) if self.push is None else self.push
         if self.ending:
@@ -193,7 +177,7 @@ class Hypothesis:
 
 
 @kernel
-def _overlap_costs(contacts: Contacts, count: int, allowed: float) -> Floats:
+def _overlap_costs(contacts: Contacts, count: int, allowed: float) -> Values:
     depths = np.zeros((count + 1, count + 1))  # GROUND finds the last row
     for index in range(len(contacts)):
         a, b = int(contacts[index, FIRST]), int(contacts[index, SECOND])

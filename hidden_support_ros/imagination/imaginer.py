@@ -5,27 +5,30 @@ from pathlib import Path
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import ClassVolumes
+from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.config import Config
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.networks.card import LATENT_SIZE, Model
 from hidden_support_ros.networks.devices import choose_device
+from hidden_support_ros.networks.fit_channels import fit_channels
 from hidden_support_ros.networks.generator import Generator, states_of_classes
+from hidden_support_ros.networks.partial_grid import partial_grid
 from hidden_support_ros.networks.weights import shipped_weights
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, voxels_of
-from hidden_support_ros.perception.fit_channels import fit_channels
-from hidden_support_ros.perception.observation import Observation
-from hidden_support_ros.perception.partial_grid import partial_grid
 
 
 class Imaginer:
+    """Turns an observation into the generator's input, and runs the generator on it."""
+
     def __init__(self, model: Model, config: Config, library: Library) -> None:
         """`library` is the whole one, whatever classes the settings leave."""
         self._config, self._library = config.generator, library.only(config.class_names)
         given = self._config.weights
         path = Path(given).expanduser() if given else shipped_weights(model)
-        self._generator = Generator.load(path, model, choose_device(config.device))
+        device = choose_device(config.device)
+        self._generator, self.device = Generator.load(path, model, device), str(device)
         self.card = self._generator.card
         if missing := [name for name in self.card.classes if name not in library]:
             raise InputError(f"{path}: trained with {missing[0]!r}, which the library lacks")
@@ -34,7 +37,7 @@ class Imaginer:
 
     def occupancy(
         self, seen: Observation, visible: Sequence[Body] | None, rng: np.random.Generator
-    ) -> Floats:
+    ) -> ClassVolumes:
         """As (class, x, y, z): of the hidden objects if given the visible ones, else of all."""
         grid = self.card.grid
         states = partial_grid(seen, grid, self._states)

@@ -1,4 +1,4 @@
-"""Local search for the scene that stands. Each round makes the move that promises most.
+"""Local search for the scene that stands. Each round makes the move of highest priority.
 
 A move's options are ranked by a rollout, and only the best few are simulated.
 """
@@ -18,128 +18,142 @@ from hidden_support_ros.physics.contacts import involving, pairs
 from hidden_support_ros.physics.statics import CALM
 
 _TROUBLE = 1.0  # the cost of one object from which a search is worth while
-_FALLING = 2.5  # the unrest of one object that no second simulation need confirm
+_FALLING = 2.5  # the motion cost of one object that no second simulation need confirm
 _STANDING = 3  # options that stand in their rollouts, after which no more are made
 _SIMULATED = 2  # of a move's options
 _CLOSE = 1.0  # an option that costs this much more than the best is still an alternative
-_WANING = 3.0  # what a move's promise is divided by with each try
-_MIN_PROMISE = 0.6
+_WANING = 3.0  # what a move's priority is divided by with each try
+_MIN_PRIORITY = 0.6
 _MAX_GUESSES = 6
 _ADD, _STEADY = -1, -2  # moves that concern no one member, among the slots of those that do
 
 _cost = attrgetter("cost")
 
 
-def mend_visible(scene: Hypothesis, moves: Moves) -> Hypothesis:
+def mend_visible(hypothesis: Hypothesis, moves: Moves) -> Hypothesis:
     """Refine all poses together, once no doubtful object is so misplaced as to push the others."""
-    visible = np.flatnonzero(~scene.hidden & ~scene.boxes).tolist()
-    doubtful = [index for index in visible if scene.doubtful[index]]
-    scene = moves.nudge(scene, doubtful)
+    visible = np.flatnonzero(~hypothesis.hidden & ~hypothesis.boxes).tolist()
+    doubtful = [index for index in visible if hypothesis.doubtful[index]]
+    hypothesis = moves.nudge(hypothesis, doubtful)
     for index in reversed(doubtful):  # the least seen first
-        if scene.overlaps[index] + scene.members[index].surprise / 3 > _TROUBLE:
-            scene = min([scene, *moves.rivals(scene, index, roll=False)], key=_cost)
-    return moves.nudge(scene, visible)
+        if hypothesis.overlaps[index] + hypothesis.members[index].data_cost / 3 > _TROUBLE:
+            hypothesis = min([hypothesis, *moves.reposed(hypothesis, index, roll=False)], key=_cost)
+    return moves.nudge(hypothesis, visible)
 
 
 class Search:
+    """Greedy local search over hypotheses: add, swap, remove, re-pose, steady and settle."""
+
     def __init__(self, moves: Moves, verifier: Verifier | None) -> None:
         self._moves, self._verifier = moves, verifier
         self.ranked: list[Hypothesis] = []  # every option, after its rollout
         self.verified: list[Hypothesis] = []  # those simulated that came close to the best
 
-    def run(self, scene: Hypothesis, rounds: int, deadline: float) -> Hypothesis:
+    def run(self, hypothesis: Hypothesis, rounds: int, deadline: float) -> Hypothesis:
         """The best scene. No round begins after `deadline`, a time of `time.perf_counter`."""
-        glimpses = [i for i, m in enumerate(scene.members) if m.fit and m.fit.is_glimpse]
-        if scene.statics.moves.max() < CALM and scene.overlaps.sum() < _TROUBLE and not glimpses:
-            return scene
-        scene = self._simulate(self._moves.priced(scene, glimpses), np.inf)
-        if scene.unrest.max() > _TROUBLE / 3:
-            scene = self._confirm(scene)
-        self.verified.append(scene)
+        barely_visible = [
+            i for i, m in enumerate(hypothesis.members) if m.fit and m.fit.is_barely_visible
+        ]
+        if (
+            hypothesis.statics.moves.max() < CALM
+            and hypothesis.overlaps.sum() < _TROUBLE
+            and not barely_visible
+        ):
+            return hypothesis
+        hypothesis = self._simulate(self._moves.priced(hypothesis, barely_visible), np.inf)
+        if hypothesis.motion_costs.max() > _TROUBLE / 3:
+            hypothesis = self._confirm(hypothesis)
+        self.verified.append(hypothesis)
         tries: Counter[int] = Counter()
         for _ in range(rounds):
-            promises = {slot: p / _WANING ** tries[slot] for slot, p in _promises(scene).items()}
-            slot = max(promises, key=promises.__getitem__)
-            if promises[slot] < _MIN_PROMISE or time.perf_counter() > deadline:
+            priorities = {
+                slot: p / _WANING ** tries[slot] for slot, p in _priorities(hypothesis).items()
+            }
+            slot = max(priorities, key=priorities.__getitem__)
+            if priorities[slot] < _MIN_PRIORITY or time.perf_counter() > deadline:
                 break
             tries[slot] += 1
-            best = self._best(scene, self._options(scene, slot))
-            if len(best.members) > len(scene.members):
+            best = self._best(hypothesis, self._options(hypothesis, slot))
+            if len(best.members) > len(hypothesis.members):
                 del tries[_ADD]
-            if best is not scene:
-                scene = self._best(best, self._moves.settled(best))
-        return scene
+            if best is not hypothesis:
+                hypothesis = self._best(best, self._moves.settled(best))
+        return hypothesis
 
-    def without(self, scene: Hypothesis, index: int) -> Hypothesis:
+    def without(self, hypothesis: Hypothesis, index: int) -> Hypothesis:
         """The scene less one member, simulated as thoroughly as the best one was."""
-        return self._confirm(self._simulate(scene.without(index), np.inf))
+        return self._confirm(self._simulate(hypothesis.without(index), np.inf))
 
-    def _options(self, scene: Hypothesis, slot: int) -> Iterable[Hypothesis]:
-        slots = [member.slot for member in scene.members]
+    def _options(self, hypothesis: Hypothesis, slot: int) -> Iterable[Hypothesis]:
+        slots = [member.slot for member in hypothesis.members]
         if slot == _ADD:
-            return self._moves.additions(scene, max(slots) + 1)
+            return self._moves.additions(hypothesis, max(slots) + 1)
         if slot == _STEADY:
-            return self._moves.steadied(scene)
+            return self._moves.steadied(hypothesis)
         index = slots.index(slot)
-        if scene.members[index].fit:
-            return self._moves.rivals(scene, index)
-        rest = self._simulate(scene.without(index), np.inf)
+        if hypothesis.members[index].fit:
+            return self._moves.reposed(hypothesis, index)
+        rest = self._simulate(hypothesis.without(index), np.inf)
         return chain([rest.rolled_out()], self._moves.additions(rest, slot))
 
-    def _best(self, scene: Hypothesis, options: Iterable[Hypothesis]) -> Hypothesis:
-        bound, simulated = scene.cost + _CLOSE, list[Hypothesis]()
+    def _best(self, hypothesis: Hypothesis, options: Iterable[Hypothesis]) -> Hypothesis:
+        bound, simulated = hypothesis.cost + _CLOSE, list[Hypothesis]()
         for option in self._rank(options)[:_SIMULATED]:
-            if option.cost < scene.cost and option.cost - option.unrest.sum() < bound:
+            if option.cost < hypothesis.cost and option.cost - option.motion_costs.sum() < bound:
                 simulated.append(option := self._simulate(option, bound))
                 bound = min(bound, option.cost + _CLOSE)
-                if option.cost < scene.cost and option.unrest.max() < _TROUBLE / 2:
+                if option.cost < hypothesis.cost and option.motion_costs.max() < _TROUBLE / 2:
                     break
         for option in sorted(simulated, key=_cost):
-            if option.cost < scene.cost:
-                option = self._confirm(option) if option.unrest.max() < _FALLING else option
-                scene = min(scene, option, key=_cost)
+            if option.cost < hypothesis.cost:
+                option = self._confirm(option) if option.motion_costs.max() < _FALLING else option
+                hypothesis = min(hypothesis, option, key=_cost)
             if option.cost < bound:
                 self.verified.append(option)
-        return scene
+        return hypothesis
 
     def _rank(self, options: Iterable[Hypothesis]) -> list[Hypothesis]:
         """By their rollouts. Options are dear to make, so no more are once enough stand."""
         ranked = []
         for option in options:
             ranked.append(option)
-            if sum(other.unrest.max() < _TROUBLE / 2 for other in ranked) == _STANDING:
+            if sum(other.motion_costs.max() < _TROUBLE / 2 for other in ranked) == _STANDING:
                 break
         self.ranked += ranked
         return sorted(ranked, key=_cost)
 
-    def _simulate(self, scene: Hypothesis, bound: float) -> Hypothesis:
-        return self._verifier.simulate(scene, bound) if self._verifier else scene.rolled_out()
+    def _simulate(self, hypothesis: Hypothesis, bound: float) -> Hypothesis:
+        return (
+            self._verifier.simulate(hypothesis, bound)
+            if self._verifier
+            else hypothesis.rolled_out()
+        )
 
-    def _confirm(self, scene: Hypothesis) -> Hypothesis:
-        return self._verifier.confirm(scene) if self._verifier else scene
+    def _confirm(self, hypothesis: Hypothesis) -> Hypothesis:
+        return self._verifier.confirm(hypothesis) if self._verifier else hypothesis
 
 
-def _promises(scene: Hypothesis) -> dict[int, float]:
+def _priorities(hypothesis: Hypothesis) -> dict[int, float]:
     """For each slot in doubt, about what could be gained by filling it otherwise."""
-    worst = float(scene.unrest.max())
-    guesses = sum(member.is_guess for member in scene.members)
+    worst = float(hypothesis.motion_costs.max())
+    guesses = sum(member.is_new_guess for member in hypothesis.members)
     # A small move is more often an error of pose than a missing support.
-    promises = {
+    priorities = {
         _ADD: worst**2 / 3 * (guesses < _MAX_GUESSES),
         _STEADY: 1.7 * (worst > _TROUBLE),
     }
-    trouble = np.append(scene.unrest + scene.overlaps + scene.fragility, 0)
-    for index in np.flatnonzero(scene.doubtful).tolist():
-        member = scene.members[index]
-        own = involving(scene.contacts, np.arange(len(scene.members)) == index)
-        nearby = float(trouble[np.append(pairs(scene.contacts[own]), index)].max())
-        if member.fit and member.fit.is_glimpse and not member.fit.id:
-            promises[member.slot] = max(nearby, member.surprise / 2)
+    trouble = np.append(hypothesis.motion_costs + hypothesis.overlaps + hypothesis.fragility, 0)
+    for index in np.flatnonzero(hypothesis.doubtful).tolist():
+        member = hypothesis.members[index]
+        own = involving(hypothesis.contacts, np.arange(len(hypothesis.members)) == index)
+        nearby = float(trouble[np.append(pairs(hypothesis.contacts[own]), index)].max())
+        if member.fit and member.fit.is_barely_visible and not member.id:
+            priorities[member.slot] = max(nearby, member.data_cost / 2)
         elif member.fit:
             unseen = (0.01 * member.body.model.area / member.fit.target.area) ** 0.7
-            promises[member.slot] = (
-                nearby * (nearby > _TROUBLE) * min(unseen + member.surprise / 5, 1)
+            priorities[member.slot] = (
+                nearby * (nearby > _TROUBLE) * min(unseen + member.data_cost / 5, 1)
             )
         else:
-            promises[member.slot] = nearby * (nearby > _TROUBLE or not member.given)
-    return promises
+            priorities[member.slot] = nearby * (nearby > _TROUBLE or member.is_new_guess)
+    return priorities

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import OrientedPoints, Points, Poses
+from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.poses import random_rotations, yaws
 from hidden_support_ros.imagination.density import Density
 from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.objects.model import ObjectModel
-from hidden_support_ros.perception.observation import Observation
-from hidden_support_ros.perception.search import paired_starts
+from hidden_support_ros.registration.funnel import paired_starts
 
 _ANCHORS = 400
 _CLEARANCE = 0.008  # metres beside an anchor that must be out of sight
@@ -16,17 +16,17 @@ _MATCHED_SAMPLES = 128
 
 
 def catching_anchors(
-    scene: Hypothesis, seen: Observation, density: Density, rng: np.random.Generator
-) -> Floats:
+    hypothesis: Hypothesis, seen: Observation, density: Density, rng: np.random.Generator
+) -> OrientedPoints:
     """Rows of a point and a normal, where a support's surface would stop what moves."""
-    outlines = scene.library.shapes.outlines[scene.layout.classes]
+    outlines = hypothesis.library.shapes.outlines[hypothesis.layout.classes]
     points, normals = outlines[..., :3], outlines[..., 3:]
-    motions = scene.outcome.motions[:, None]
+    motions = hypothesis.outcome.motions[:, None]
     advance = ((np.cross(motions[..., :3], points) + motions[..., 3:]) * normals).sum(axis=2)
-    bodies, samples = np.nonzero(advance > scene.tremor / 4)
-    rotations, advance = scene.layout.poses[bodies, :3, :3], advance[bodies, samples]
+    bodies, samples = np.nonzero(advance > hypothesis.tremor / 4)
+    rotations, advance = hypothesis.layout.poses[bodies, :3, :3], advance[bodies, samples]
     points = np.einsum("nij,nj->ni", rotations, points[bodies, samples])
-    points += scene.layout.poses[bodies, :3, 3]
+    points += hypothesis.layout.poses[bodies, :3, 3]
     normals = np.einsum("nij,nj->ni", rotations, normals[bodies, samples])
     beside = points + _CLEARANCE * normals
     unseen = ~seen.shows_empty(beside)
@@ -39,8 +39,12 @@ def catching_anchors(
 
 
 def starts_for(
-    model: ObjectModel, count: int, anchors: Floats, centres: Floats, rng: np.random.Generator
-) -> Floats:
+    model: ObjectModel,
+    count: int,
+    anchors: OrientedPoints,
+    centres: Points,
+    rng: np.random.Generator,
+) -> Poses:
     """Poses in the table's frame. Most hidden objects lie level on the table, so most starts do."""
     anchors = rng.choice(anchors, count // 3)
     return np.concatenate(
@@ -52,11 +56,11 @@ def starts_for(
     )
 
 
-def _level(model: ObjectModel, count: int, rng: np.random.Generator) -> Floats:
+def _level(model: ObjectModel, count: int, rng: np.random.Generator) -> Poses:
     return model.resting_poses[rng.integers(len(model.resting_poses), size=count)]
 
 
-def _level_under(model: ObjectModel, anchors: Floats, rng: np.random.Generator) -> Floats:
+def _level_under(model: ObjectModel, anchors: OrientedPoints, rng: np.random.Generator) -> Poses:
     """On the table, with the point of the same height and slope laid on each anchor."""
     poses, surface = _level(model, len(anchors), rng), model.field.surface[:_MATCHED_SAMPLES]
     heights = poses[:, 2, :3] @ surface[:, :3].T + poses[:, 2, 3:]
@@ -70,7 +74,7 @@ def _level_under(model: ObjectModel, anchors: Floats, rng: np.random.Generator) 
     return poses
 
 
-def _around(model: ObjectModel, centres: Floats, rng: np.random.Generator) -> Floats:
+def _around(model: ObjectModel, centres: Points, rng: np.random.Generator) -> Poses:
     """A half on the table, a quarter level at the centre's own height, and a quarter tumbled."""
     count = len(centres)
     poses = yaws(rng.uniform(0, 2 * np.pi, count)) @ _level(model, count, rng)

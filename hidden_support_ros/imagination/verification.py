@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Bools
+from hidden_support_ros._util.arrays import Flags
 from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.physics.contacts import GAP, islands, touching
 from hidden_support_ros.physics.statics import CALM
@@ -20,7 +20,7 @@ _AT_REST = 0.0007  # metres in a look
 
 class _Trial(NamedTuple):
     friction: float
-    mass_spread: float  # the deviation of a mass's logarithm
+    mass_deviation: float  # the deviation of a mass's logarithm
     looks: int
     is_local: bool  # only the doubtful objects and their neighbours move
 
@@ -29,12 +29,14 @@ _FIRST, _SECOND = _Trial(0.8, 0.0, 3, True), _Trial(0.62, 0.2, 4, False)
 
 
 class Verifier:
+    """One PyBullet world, reused for every hypothesis."""
+
     def __init__(self) -> None:
         self._world = World(time_step=_TIME_STEP)
 
-    def simulate(self, scene: Hypothesis, bound: float) -> Hypothesis:
+    def simulate(self, hypothesis: Hypothesis, bound: float) -> Hypothesis:
         """The scene with its outcome. The run ends once it rests, or costs over `bound`."""
-        return self._run(scene, _FIRST, bound)
+        return self._run(hypothesis, _FIRST, bound)
 
     def confirm(self, simulated: Hypothesis) -> Hypothesis:
         """Averaged with a longer run under other friction and masses, which luck will not pass."""
@@ -44,40 +46,45 @@ class Verifier:
         moves = ((np.sqrt(outcomes[0].moves) + np.sqrt(outcomes[1].moves)) / 2) ** 2
         return replace(simulated, ending=outcomes[0]._replace(motions=worse.motions, moves=moves))
 
-    def _run(self, scene: Hypothesis, trial: _Trial, bound: float) -> Hypothesis:
+    def _run(self, hypothesis: Hypothesis, trial: _Trial, bound: float) -> Hypothesis:
         # The same masses for every scene, so that chance favours none.
-        factors = np.random.default_rng(0).lognormal(0, trial.mass_spread, len(scene.members))
+        factors = np.random.default_rng(0).lognormal(
+            0, trial.mass_deviation, len(hypothesis.members)
+        )
         # A box is too rough a shape for PyBullet, so what touches one is left to the rollout.
-        leaning, real = touching(scene.contacts, scene.boxes), np.flatnonzero(~scene.boxes)
-        last = scene.layout
-        if (leaning & ~scene.boxes).any():
-            ends = scene.rolled_out().outcome.poses
+        leaning, real = (
+            touching(hypothesis.contacts, hypothesis.boxes),
+            np.flatnonzero(~hypothesis.boxes),
+        )
+        last = hypothesis.layout
+        if (leaning & ~hypothesis.boxes).any():
+            ends = hypothesis.rolled_out().outcome.poses
             last = last._replace(poses=np.where(leaning[:, None, None], ends, last.poses))
-        moving = _in_doubt(scene, trial.is_local) & ~leaning
-        self._world.reset(friction=trial.friction, up=scene.layout.up)
+        moving = _in_doubt(hypothesis, trial.is_local) & ~leaning
+        self._world.reset(friction=trial.friction, up=hypothesis.layout.up)
         for index in real:
-            self._world.add(scene.members[index].body, not moving[index], factors[index])
+            self._world.add(hypothesis.members[index].body, not moving[index], factors[index])
         for _ in range(trial.looks):
             self._world.run(_LOOK)
             poses = last.poses.copy()
             poses[moving] = self._world.poses()[moving[real]]
-            speeds = last.sizes(last.motions_to(poses, scene.library), scene.library)
-            simulated, last = scene.ending_at(poses), last._replace(poses=poses)
+            speeds = last.sizes(last.motions_to(poses, hypothesis.library), hypothesis.library)
+            simulated, last = hypothesis.ending_at(poses), last._replace(poses=poses)
             if speeds.max() < _AT_REST or simulated.cost > bound:
                 return simulated
         onward = simulated.outcome.moves + _ONWARD * speeds
-        return replace(scene, ending=simulated.outcome._replace(moves=onward))
+        return replace(hypothesis, ending=simulated.outcome._replace(moves=onward))
 
 
-def _in_doubt(scene: Hypothesis, is_local: bool) -> Bools:
+def _in_doubt(hypothesis: Hypothesis, is_local: bool) -> Flags:
     """The free objects that might move, and those that they touch, directly if `is_local`."""
-    restless = scene.hidden | (scene.statics.moves > CALM / 2) | (scene.overlaps > 0)
-    if scene.ending:
-        restless |= scene.ending.moves > scene.tremor / 2
-    if scene.push is not None:
-        restless |= np.abs(scene.push).max(axis=1) > CALM
+    restless = hypothesis.hidden | (hypothesis.statics.moves > CALM / 2) | (hypothesis.overlaps > 0)
+    if hypothesis.ending:
+        restless |= hypothesis.ending.moves > hypothesis.tremor / 2
+    if hypothesis.push is not None:
+        restless |= np.abs(hypothesis.push).max(axis=1) > CALM
     if not is_local:
-        groups = islands(scene.contacts, len(scene.members))
-        return np.asarray(np.isin(groups, groups[restless]) & scene.free)
-    close = scene.contacts[scene.contacts[:, GAP] < _TOUCHING]
-    return np.asarray((restless | touching(close, restless)) & scene.free)
+        groups = islands(hypothesis.contacts, len(hypothesis.members))
+        return np.asarray(np.isin(groups, groups[restless]) & hypothesis.free)
+    close = hypothesis.contacts[hypothesis.contacts[:, GAP] < _TOUCHING]
+    return np.asarray((restless | touching(close, restless)) & hypothesis.free)

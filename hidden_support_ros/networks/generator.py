@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hidden_support_ros.arrays import Floats, Ints
+from hidden_support_ros._util.arrays import ClassVolumes, Floats, IdVolume, Indices
 from hidden_support_ros.networks.card import LATENT_SIZE, Card, Model
 from hidden_support_ros.networks.devices import enough_memory
+from hidden_support_ros.networks.fit_channels import FIT_CHANNELS
+from hidden_support_ros.networks.partial_grid import FIRST_CLASS, OTHER
 from hidden_support_ros.networks.unet import UNet
 from hidden_support_ros.networks.weights import open_weights
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.perception.fit_channels import FIT_CHANNELS
-from hidden_support_ros.perception.partial_grid import FIRST_CLASS, OTHER
 
 
 class Generator(nn.Module):
@@ -62,8 +63,12 @@ class Generator(nn.Module):
 
     @torch.inference_mode()
     def sample(
-        self, states: Ints, fits: Floats | None, latents: Floats, stability: float
-    ) -> Floats:
+        self,
+        states: IdVolume,
+        fits: Annotated[Floats, "x y z 4"] | None,
+        latents: Annotated[Floats, "samples 8"],
+        stability: float,
+    ) -> ClassVolumes:
         """Occupancy as (class, x, y, z), averaged over the latent vectors, which are one batch."""
         like = self.unet.enter.weight
         with enough_memory():
@@ -77,7 +82,7 @@ class Generator(nn.Module):
             return np.asarray(occupancy.mean(0).contiguous().cpu().float().numpy())
 
 
-def states_of_classes(card: Card, library: Library) -> Ints:
+def states_of_classes(card: Card, library: Library) -> Indices:
     """The state of a partial grid that each class of the library shows as."""
     if card.takes_fits:  # the fits carry the shapes, so this serves classes that it never met
         return np.full(len(library), FIRST_CLASS, np.uint8)

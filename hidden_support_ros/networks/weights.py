@@ -8,8 +8,8 @@ import safetensors
 import safetensors.torch
 from torch import Tensor, nn
 
+from hidden_support_ros._util.files import write_atomically
 from hidden_support_ros.errors import InputError, reading
-from hidden_support_ros.files import write_atomically
 from hidden_support_ros.networks.card import Card, Model
 from hidden_support_ros.objects.library import MODELS
 

@@ -2,10 +2,12 @@
 
 import itertools
 from functools import lru_cache
+from typing import Annotated
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats, Ints, kernel
+from hidden_support_ros._util.arrays import Floats, IdVolume, Ints, Vector
+from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.geometry.field import MARGIN_CELLS, Field
 from hidden_support_ros.geometry.mesh import Mesh
 from hidden_support_ros.objects.model import ObjectModel
@@ -63,7 +65,12 @@ def box_model(size: tuple[float, float, float]) -> ObjectModel:
 
 @kernel
 def _fill(
-    sides: Floats, origin: Floats, cell: float, rows: Ints, nearest: Ints, inside: Ints
+    sides: Vector,
+    origin: Vector,
+    cell: float,
+    rows: Annotated[Ints, "3 2 u v"],
+    nearest: IdVolume,
+    inside: Ints,
 ) -> None:
     """Each cell takes the nearest sample of the face that it is farthest outside of."""
     share = np.empty(3)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.spatial import ConvexHull, KDTree
 
-from hidden_support_ros.arrays import Floats, Ints
+from hidden_support_ros._util.arrays import Ints, Points
 from hidden_support_ros.geometry.field import Field, signed_distances
 
 _PATCH_SAMPLES = 30  # surface samples in one patch: about 12 mm across
@@ -15,7 +15,7 @@ _TRIMMING = 0.0007  # how far dropping vertices may shrink a hull
 _FACE_SAMPLES = np.array([w for w in itertools.product(range(7), repeat=3) if sum(w) == 6]) / 6
 
 
-def convex_parts(field: Field) -> tuple[Floats, ...]:
+def convex_parts(field: Field) -> tuple[Points, ...]:
     """Split the surface into small patches, and grow hulls over them until all are covered.
 
     A hull takes in neighbouring patches while it stays within one cell of the object.
@@ -49,13 +49,13 @@ def clearance(hull: ConvexHull, field: Field) -> float:
     return float(signed_distances(field, np.eye(4), samples.reshape(-1, 3)).max())
 
 
-def convex_hull(points: Floats) -> ConvexHull:
+def convex_hull(points: Points) -> ConvexHull:
     # Joggled, and of at least four points, so that even a flat scrap has a hull.
     return ConvexHull(np.resize(points, (max(len(points), 4), 3)), qhull_options="QJ")
 
 
 def _grow(
-    start: int, patches: list[Floats], neighbours: Ints, uncovered: set[int], field: Field
+    start: int, patches: list[Points], neighbours: Ints, uncovered: set[int], field: Field
 ) -> set[int]:
     """The patches inside the hull that grows from one of them."""
     corners, taken, tried = patches[start], {start}, {start}
@@ -75,7 +75,7 @@ def _grow(
     return taken
 
 
-def _trimmed(corners: Floats) -> Floats:
+def _trimmed(corners: Points) -> Points:
     """Few corners with nearly the same hull: add the one farthest outside until none is far."""
     kept = list({*corners.argmin(axis=0), *corners.argmax(axis=0)})
     while len(kept) < _MAX_VERTICES:

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats, Spheres, Values
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.field import Field, field_list
 from hidden_support_ros.objects.model import Body, ObjectModel, load_model
@@ -20,10 +20,10 @@ MODELS = Path(__file__).parents[1] / "models"
 class Shapes(NamedTuple):
     """What kernels need of each class besides its field."""
 
-    outlines: Floats
-    spheres: Floats  # rows of a centre and a radius
-    masses: Floats
-    halves: Floats  # of a box's sides; zero for a real class
+    outlines: Annotated[Floats, "class n 6"]
+    spheres: Spheres
+    masses: Values
+    halves: Annotated[Floats, "class 3"]  # of a box's sides; zero for a real class
 
 
 class Library:

@@ -6,12 +6,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.archives import open_archive, write_archive
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.archives import open_archive, write_archive
+from hidden_support_ros._util.arrays import (
+    Floats,
+    Matrix3,
+    OrientedPoints,
+    Points,
+    Pose,
+    Poses,
+    Sphere,
+    Vector,
+)
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.field import Field
 from hidden_support_ros.geometry.mesh import Mesh
@@ -29,18 +38,18 @@ class ObjectModel:
 
     name: str
     mass: float  # kg
-    centre: Floats  # of mass, at uniform density
-    inertia: Floats  # 3x3 about the centre, kg m^2
+    centre: Vector  # of mass, at uniform density
+    inertia: Matrix3  # about the centre, kg m^2
     mesh: Mesh  # for rendering
     coarse_mesh: Mesh  # for MoveIt and RViz
-    hulls: tuple[Floats, ...]  # the vertices of each convex part
+    hulls: tuple[Points, ...]  # the vertices of each convex part
     field: Field
-    symmetries: Floats  # (n, 4, 4) motions that leave the shape as it is, identity first
-    resting_poses: Floats  # (n, 4, 4) on the plane z = 0, centred above the origin
+    symmetries: Poses  # motions that leave the shape as it is, identity first
+    resting_poses: Poses  # on the plane z = 0, centred above the origin
     box: tuple[float, float, float] | None = None  # its size, if it only bounds something unknown
 
     @cached_property
-    def bounds(self) -> Floats:
+    def bounds(self) -> Annotated[Floats, "2 3"]:
         """The lowest and highest corner of the bounding box."""
         return np.array([self.mesh.vertices.min(0), self.mesh.vertices.max(0)], dtype=float)
 
@@ -50,7 +59,7 @@ class ObjectModel:
         return float(np.linalg.norm(self.mesh.vertices - self.centre, axis=1).max())
 
     @cached_property
-    def sphere(self) -> Floats:
+    def sphere(self) -> Sphere:
         """The centre and the radius."""
         return np.append(self.centre, self.radius)
 
@@ -61,7 +70,7 @@ class ObjectModel:
         return float(np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2)
 
     @cached_property
-    def outline(self) -> Floats:
+    def outline(self) -> OrientedPoints:
         """Points and normals at which contacts are sought: corners, rims, some on every face."""
         vertices = np.concatenate(self.hulls)
         farthest, shared = np.unique((_DIRECTIONS @ vertices.T).argmax(1), return_inverse=True)
@@ -84,18 +93,18 @@ class Body(NamedTuple):
     """An object somewhere."""
 
     model: ObjectModel
-    pose: Floats  # some_frame_from_object
+    pose: Pose  # some_frame_from_object
 
     @property
-    def centre(self) -> Floats:
+    def centre(self) -> Vector:
         return transform(self.pose, self.model.centre)
 
     @property
-    def sphere(self) -> Floats:
+    def sphere(self) -> Sphere:
         """The centre and the radius of a sphere that holds it."""
         return np.array([*self.centre.tolist(), self.model.radius])
 
-    def moved(self, new_from_old: Floats) -> "Body":
+    def moved(self, new_from_old: Pose) -> "Body":
         return Body(self.model, new_from_old @ self.pose)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Points, Poses, Vector
 from hidden_support_ros.geometry.field import Field, signed_distances
 from hidden_support_ros.geometry.icp import Target, align
 from hidden_support_ros.geometry.poses import axes_around, make_pose, random_rotations, transform
@@ -14,7 +14,7 @@ _DISTINCT = np.cos(np.radians(20))
 _STARTS = 400
 
 
-def find_symmetries(field: Field, centre: Floats, rng: np.random.Generator) -> Floats:
+def find_symmetries(field: Field, centre: Vector, rng: np.random.Generator) -> Poses:
     """Align the surface with itself from random turns. A continuous symmetry comes out sampled."""
     points = field.surface[:600, :3].astype(float)
     found = [make_pose()]
@@ -29,14 +29,14 @@ def find_symmetries(field: Field, centre: Floats, rng: np.random.Generator) -> F
     return np.array(found)
 
 
-def find_resting_poses(vertices: Floats, centre: Floats, symmetries: Floats) -> Floats:
+def find_resting_poses(vertices: Points, centre: Vector, symmetries: Poses) -> Poses:
     """One pose for each distinct face of the convex hull that has the centre above it."""
     planes = convex_hull(vertices - centre).equations
     downs, heights = planes[:, :3], -planes[:, 3]
     # The point below the centre is on a face exactly when no other face cuts it off.
     feet = downs * heights[:, None]
     stable = (feet @ downs.T - heights).max(axis=1) < 1e-6
-    poses: list[Floats] = []
+    poses: list[Poses] = []
     for face in sorted(np.flatnonzero(stable), key=lambda face: heights[face]):
         equivalent_ups = symmetries[:, :3, :3] @ -downs[face]
         if all((equivalent_ups @ pose[2, :3]).max() < _DISTINCT for pose in poses):

@@ -7,7 +7,7 @@ import fast_simplification
 import numpy as np
 import trimesh
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats, Points, Values
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.geometry.field import signed_distances
 from hidden_support_ros.geometry.mesh import Mesh
@@ -106,9 +106,9 @@ def _simplified(source: trimesh.Trimesh, faces: int) -> Mesh:
     return Mesh.of(vertices / zoom, kept)
 
 
-def _mass_properties(points: Floats, masses: Floats) -> tuple[Floats, Floats]:
+def _mass_properties(points: Points, masses: Values) -> tuple[Floats, Floats]:
     """The centre of mass, and the inertia about it."""
     centre = masses @ points / masses.sum()
     offsets = points - centre
-    spread = (offsets * masses[:, None]).T @ offsets
-    return centre, np.trace(spread) * np.eye(3) - spread
+    moments = (offsets * masses[:, None]).T @ offsets
+    return centre, np.trace(moments) * np.eye(3) - moments

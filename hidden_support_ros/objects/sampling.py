@@ -1,10 +1,13 @@
 """From a mesh, watertight or not, to its distance field."""
 
+from typing import Annotated
+
 import numpy as np
 import trimesh
 from scipy.spatial import KDTree
 
-from hidden_support_ros.arrays import Floats, kernel
+from hidden_support_ros._util.arrays import Floats, OrientedPoints, Points, Values, Vector
+from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.geometry.field import MARGIN_CELLS, Field
 from hidden_support_ros.geometry.mesh import Mesh
 
@@ -31,11 +34,13 @@ def build_field(source: trimesh.Trimesh, light: Mesh, rng: np.random.Generator) 
     )
 
 
-def cell_centres(origin: Floats, cell: float, shape: tuple[int, ...]) -> Floats:
+def cell_centres(origin: Vector, cell: float, shape: tuple[int, ...]) -> Points:
     return np.ascontiguousarray(origin + cell * np.indices(shape).reshape(3, -1).T)
 
 
-def _sample_surface(source: trimesh.Trimesh, spacing: float, rng: np.random.Generator) -> Floats:
+def _sample_surface(
+    source: trimesh.Trimesh, spacing: float, rng: np.random.Generator
+) -> OrientedPoints:
     """About one point and normal per `spacing` squared."""
     count = int(np.clip(6 * source.area / spacing**2, _SPREAD_SAMPLES, 10 * _MAX_SAMPLES))
     points, faces = trimesh.sample.sample_surface(source, count, seed=int(rng.integers(2**31)))
@@ -48,7 +53,7 @@ def _sample_surface(source: trimesh.Trimesh, spacing: float, rng: np.random.Gene
     return _spread_first(samples).astype(np.float32)
 
 
-def _spread_first(samples: Floats) -> Floats:
+def _spread_first(samples: OrientedPoints) -> OrientedPoints:
     """Reorder so that each of the first samples is the farthest from those before it."""
     gaps = np.full(len(samples), np.inf)
     chosen = [0]
@@ -60,7 +65,7 @@ def _spread_first(samples: Floats) -> Floats:
 
 
 @kernel
-def _winding_numbers(triangles: Floats, points: Floats) -> Floats:
+def _winding_numbers(triangles: Annotated[Floats, "n 3 3"], points: Points) -> Values:
     """How far the surface wraps around each point: near 1 inside, even if it has holes."""
     numbers = np.zeros(len(points))
     for index in range(len(points)):
@@ -73,11 +78,11 @@ def _winding_numbers(triangles: Floats, points: Floats) -> Floats:
             b = np.sqrt(bx * bx + by * by + bz * bz)
             c = np.sqrt(cx * cx + cy * cy + cz * cz)
             triple = ax * (by * cz - bz * cy) + ay * (bz * cx - bx * cz) + az * (bx * cy - by * cx)
-            spread = (
+            denominator = (
                 a * b * c
                 + c * (ax * bx + ay * by + az * bz)
                 + a * (bx * cx + by * cy + bz * cz)
                 + b * (cx * ax + cy * ay + cz * az)
             )
-            numbers[index] += np.arctan2(triple, spread) / (2 * np.pi)
+            numbers[index] += np.arctan2(triple, denominator) / (2 * np.pi)
     return numbers

@@ -1,16 +1,22 @@
 """Cholesky for a matrix of 6x6 blocks, most of them zero: one row and column per object.
 
 LAPACK would not skip the blocks of objects that do not touch, and is slow to call at this size.
-A matrix is (n * n, 36), with only its lower triangle kept up.
+Only the lower triangle of a matrix is kept up.
 """
+
+from typing import Annotated
 
 import numpy as np
 
-from hidden_support_ros.arrays import Bools, Floats, inline_kernel
+from hidden_support_ros._util.arrays import Bools, Floats
+from hidden_support_ros._util.kernels import inline_kernel
+
+Block = Annotated[Floats, "36"]
+Blocks = Annotated[Floats, "n*n 36"]
 
 
 @inline_kernel
-def fill_in(linked: Bools) -> None:
+def fill_in(linked: Annotated[Bools, "n n"]) -> None:
     """Mark the blocks that factoring makes non-zero."""
     for k in range(len(linked)):
         linked[k, k] = True
@@ -20,7 +26,7 @@ def fill_in(linked: Bools) -> None:
 
 
 @inline_kernel
-def factorise(matrix: Floats, linked: Bools, factor: Floats) -> None:
+def factorise(matrix: Blocks, linked: Annotated[Bools, "n n"], factor: Blocks) -> None:
     """The diagonal of `factor` is stored inverted."""
     count = len(linked)
     for i in range(count):
@@ -45,7 +51,9 @@ def factorise(matrix: Floats, linked: Bools, factor: Floats) -> None:
 
 
 @inline_kernel
-def substitute(factor: Floats, linked: Bools, vector: Floats) -> None:
+def substitute(
+    factor: Blocks, linked: Annotated[Bools, "n n"], vector: Annotated[Floats, "6n"]
+) -> None:
     """Solve in place."""
     count = len(linked)
     for i in range(count):
@@ -76,7 +84,7 @@ def substitute(factor: Floats, linked: Bools, vector: Floats) -> None:
 
 
 @inline_kernel
-def _subtract_product(block: Floats, left: Floats, right: Floats) -> None:
+def _subtract_product(block: Block, left: Block, right: Block) -> None:
     """Of `left` and the transpose of `right`. The row is held in registers."""
     for row in range(6):
         a, b, c = left[6 * row], left[6 * row + 1], left[6 * row + 2]

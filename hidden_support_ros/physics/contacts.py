@@ -2,11 +2,22 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from hidden_support_ros.arrays import Bools, Floats, Ints, inline_kernel, kernel
+from hidden_support_ros._util.arrays import (
+    Flags,
+    Floats,
+    Indices,
+    Ints,
+    OrientedPoints,
+    Pose,
+    Poses,
+    Vector,
+)
+from hidden_support_ros._util.kernels import inline_kernel, kernel
 from hidden_support_ros.geometry.field import (
     Field,
     Point,
@@ -24,7 +35,7 @@ from hidden_support_ros.objects.library import Library, Shapes
 from hidden_support_ros.physics.layout import Layout
 
 # A contact is a row of a position, the normal into the first object, the gap, and the two objects.
-Contacts = Floats
+Contacts = Annotated[Floats, "n 9"]
 NORMAL, GAP, FIRST, SECOND = 3, 6, 7, 8
 GROUND = -1  # as the second object: the table, or anything else that cannot move
 
@@ -40,35 +51,35 @@ _TRADES = 0.15 * np.array(
 )
 
 
-def find_contacts(layout: Layout, library: Library, among: Bools | None = None) -> Contacts:
+def find_contacts(layout: Layout, library: Library, among: Flags | None = None) -> Contacts:
     """All contacts, or only those that one of the objects marked in `among` takes part in."""
     among = np.ones(len(layout.classes), bool) if among is None else among
     return _find(layout.classes, layout.poses, among, library.shapes, library.fields)
 
 
 def renew_contacts(
-    contacts: Contacts, layout: Layout, library: Library, changed: Bools
+    contacts: Contacts, layout: Layout, library: Library, changed: Flags
 ) -> Contacts:
     """The contacts once the marked objects have moved or been added."""
     kept = contacts[~involving(contacts, changed)]
     return np.concatenate([kept, find_contacts(layout, library, changed)])
 
 
-def involving(contacts: Contacts, objects: Bools) -> Bools:
+def involving(contacts: Contacts, objects: Flags) -> Flags:
     """Which contacts touch a marked object."""
     return np.asarray(np.append(objects, False)[pairs(contacts)].any(axis=1))
 
 
-def touching(contacts: Contacts, objects: Bools) -> Bools:
+def touching(contacts: Contacts, objects: Flags) -> Flags:
     """The objects that take part in a contact with a marked one."""
     return np.isin(np.arange(len(objects)), pairs(contacts[involving(contacts, objects)]))
 
 
-def pairs(contacts: Contacts) -> Ints:
+def pairs(contacts: Contacts) -> Annotated[Ints, "n 2"]:
     return contacts[:, FIRST:].astype(np.int64)
 
 
-def islands(contacts: Contacts, count: int) -> Ints:
+def islands(contacts: Contacts, count: int) -> Indices:
     """A number for each object, which it shares with all that it touches, even through others."""
     touching = np.zeros((count + 1, count + 1), bool)
     touching[tuple(pairs(contacts).T)] = True
@@ -77,7 +88,7 @@ def islands(contacts: Contacts, count: int) -> Ints:
 
 @kernel
 def _find(
-    classes: Ints, poses: Floats, among: Bools, shapes: Shapes, fields: Sequence[Field]
+    classes: Indices, poses: Poses, among: Flags, shapes: Shapes, fields: Sequence[Field]
 ) -> Contacts:
     found, count = np.empty((16 * len(_TRADES), SECOND + 1)), 0
     close = np.empty((2 * shapes.outlines.shape[1] + 2, GAP + 1))
@@ -111,7 +122,9 @@ def _find(
 
 
 @inline_kernel
-def _near_table(outline: Floats, pose: Floats, is_box: bool, close: Floats) -> int:
+def _near_table(
+    outline: OrientedPoints, pose: Pose, is_box: bool, close: Annotated[Floats, "n 7"]
+) -> int:
     count = 0
     for index in range(len(outline)):
         x, y, z = apply(pose, outline[index, 0], outline[index, 1], outline[index, 2])
@@ -123,12 +136,12 @@ def _near_table(outline: Floats, pose: Floats, is_box: bool, close: Floats) -> i
 
 @inline_kernel
 def _near_box(
-    outline: Floats,
-    pose: Floats,
-    half: Floats,
-    box_pose: Floats,
+    outline: OrientedPoints,
+    pose: Pose,
+    half: Vector,
+    box_pose: Pose,
     sign: float,
-    close: Floats,
+    close: Annotated[Floats, "n 7"],
     count: int,
 ) -> int:
     """The shape in a box is unknown, so it is given the benefit of the doubt.
@@ -161,13 +174,13 @@ def _near_box(
 
 @inline_kernel
 def _near(
-    outline: Floats,
+    outline: OrientedPoints,
     field: Field,
-    pose: Floats,
+    pose: Pose,
     other: Field,
-    other_pose: Floats,
+    other_pose: Pose,
     sign: float,
-    close: Floats,
+    close: Annotated[Floats, "n 7"],
     count: int,
 ) -> int:
     """Append the points of one outline that are near the other object, and return the count."""
@@ -199,7 +212,7 @@ def _near(
 
 
 @inline_kernel
-def _faces(field: Field, pose: Floats, x: float, y: float, z: float, normal: Point) -> bool:
+def _faces(field: Field, pose: Pose, x: float, y: float, z: float, normal: Point) -> bool:
     """Whether a point of an object can be what touches a surface with this normal.
 
     It can if a step towards that surface leaves the object by the step's whole length.
@@ -209,7 +222,7 @@ def _faces(field: Field, pose: Floats, x: float, y: float, z: float, normal: Poi
 
 
 @inline_kernel
-def _gap_to(field: Field, pose: Floats, x: float, y: float, z: float) -> tuple[float, Point]:
+def _gap_to(field: Field, pose: Pose, x: float, y: float, z: float) -> tuple[float, Point]:
     x, y, z = apply_inverse(pose, x, y, z)
     if not is_near(field, x, y, z):
         return REACH, (0.0, 0.0, 0.0)
@@ -218,14 +231,18 @@ def _gap_to(field: Field, pose: Floats, x: float, y: float, z: float) -> tuple[f
 
 
 @inline_kernel
-def _write(rows: Floats, row: int, point: Point, normal: Point, gap: float, sign: float) -> None:
+def _write(
+    rows: Annotated[Floats, "n 7"], row: int, point: Point, normal: Point, gap: float, sign: float
+) -> None:
     rows[row, 0], rows[row, 1], rows[row, 2] = point
     rows[row, 3], rows[row, 4], rows[row, 5] = sign * normal[0], sign * normal[1], sign * normal[2]
     rows[row, GAP] = gap
 
 
 @inline_kernel
-def _keep_spread(close: Floats, near: int, a: int, b: int, found: Contacts, count: int) -> int:
+def _keep_spread(
+    close: Annotated[Floats, "n 7"], near: int, a: int, b: int, found: Contacts, count: int
+) -> int:
     first = count
     for trade in range(len(_TRADES) if near else 0):
         direction, best, most = point_at(_TRADES, trade, 0), 0, -np.inf

@@ -5,7 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Bools, Floats, Ints, kernel
+from hidden_support_ros._util.arrays import (
+    Bools,
+    Indices,
+    Ints,
+    Points,
+    Poses,
+    Spheres,
+    Twists,
+    Values,
+    Vector,
+)
+from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.geometry.field import apply, apply_inverse
 from hidden_support_ros.geometry.icp import move
 from hidden_support_ros.geometry.poses import LEVEL, turn_between
@@ -18,38 +29,38 @@ LEVER = 0.5  # radii: a turn counts as the way that it moves a point this far fr
 class Layout(NamedTuple):
     """Objects of one library, on the table z = 0."""
 
-    classes: Ints
-    poses: Floats
-    up: Floats = LEVEL  # against gravity: the table may slope
+    classes: Indices
+    poses: Poses
+    up: Vector = LEVEL  # against gravity: the table may slope
 
     @classmethod
-    def of(cls, bodies: Sequence[Body], library: Library, up: Floats = LEVEL) -> "Layout":
+    def of(cls, bodies: Sequence[Body], library: Library, up: Vector = LEVEL) -> "Layout":
         classes = np.array([library.index(body.model) for body in bodies], np.int64)
         return cls(classes, np.array([body.pose for body in bodies], float).reshape(-1, 4, 4), up)
 
     def taking(self, rows: Ints | Bools) -> "Layout":
         return Layout(self.classes[rows], self.poses[rows], self.up)
 
-    def centres(self, library: Library) -> Floats:
+    def centres(self, library: Library) -> Points:
         own = library.shapes.spheres[self.classes, :3]
         return np.asarray(
             np.einsum("nij,nj->ni", self.poses[:, :3, :3], own) + self.poses[:, :3, 3]
         )
 
-    def moved(self, motions: Floats) -> "Layout":
+    def moved(self, motions: Twists) -> "Layout":
         return self._replace(poses=_moved(self.poses, motions))
 
-    def motions_to(self, poses: Floats, library: Library) -> Floats:
+    def motions_to(self, poses: Poses, library: Library) -> Twists:
         """The motions that turn each object so, and take its centre straight to its new place."""
         return _motions(self.poses, poses, library.shapes.spheres[self.classes])
 
-    def sizes(self, motions: Floats, library: Library) -> Floats:
+    def sizes(self, motions: Twists, library: Library) -> Values:
         """In metres."""
         return _sizes(library.shapes.spheres[self.classes], motions)
 
 
 @kernel
-def _moved(poses: Floats, motions: Floats) -> Floats:
+def _moved(poses: Poses, motions: Twists) -> Poses:
     poses = poses.copy()
     for index in range(len(poses)):
         move(poses[index], motions[index])
@@ -57,7 +68,7 @@ def _moved(poses: Floats, motions: Floats) -> Floats:
 
 
 @kernel
-def _motions(starts: Floats, ends: Floats, spheres: Floats) -> Floats:
+def _motions(starts: Poses, ends: Poses, spheres: Spheres) -> Twists:
     motions = np.empty((len(starts), 6))
     for index in range(len(starts)):
         x, y, z, _ = spheres[index]
@@ -76,7 +87,7 @@ def _motions(starts: Floats, ends: Floats, spheres: Floats) -> Floats:
 
 
 @kernel
-def _sizes(spheres: Floats, motions: Floats) -> Floats:
+def _sizes(spheres: Spheres, motions: Twists) -> Values:
     sizes = np.empty(len(motions))
     for index in range(len(motions)):
         x, y, z, radius = spheres[index]

@@ -6,7 +6,7 @@ can pass through what is beyond the contacts' reach, so a long fall is known onl
 
 import numpy as np
 
-from hidden_support_ros.arrays import Bools, Floats
+from hidden_support_ros._util.arrays import Flags, Poses, Twists
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.physics.contacts import Contacts, renew_contacts
 from hidden_support_ros.physics.layout import Layout
@@ -17,11 +17,11 @@ _STILL = 0.0008  # metres in a step, under which an object is left where it is
 
 
 def roll_out(
-    layout: Layout, library: Library, contacts: Contacts, noise: float, free: Bools
-) -> Floats:
+    layout: Layout, library: Library, contacts: Contacts, noise: float, free: Flags
+) -> Poses:
     """The poses at the end."""
     slack = slack_for(noise) / 3  # less, since every step closes it again
-    motions: Floats = np.zeros((len(free), 6))
+    motions: Twists = np.zeros((len(free), 6))
     for step in range(_STEPS):
         motions, moves, _ = equilibrium(layout, library, contacts, slack, free, motions, motions)
         moving = moves > _STILL

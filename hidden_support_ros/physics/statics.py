@@ -4,17 +4,28 @@ Gaps may close and friction holds within its pyramids. An object with no support
 and one that is in equilibrium by next to nothing, whatever rests on it.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Bools, Floats, Ints, kernel
+from hidden_support_ros._util.arrays import (
+    Flags,
+    Floats,
+    Indices,
+    Poses,
+    Quadratics,
+    Spheres,
+    Twists,
+    Values,
+    Vector,
+)
+from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.geometry.field import rotate_back
 from hidden_support_ros.geometry.icp import add_fall
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.physics.contacts import FIRST, GAP, GROUND, NORMAL, SECOND, Contacts
 from hidden_support_ros.physics.layout import LEVER, Layout
-from hidden_support_ros.physics.solver import contact_limits, solve
+from hidden_support_ros.physics.solver import contact_constraints, solve
 
 FALL = 0.05  # metres
 CALM = 0.002  # metres: if nothing moves farther, the heap stands
@@ -24,9 +35,9 @@ _STIFFNESS = 100  # of a contact, in mean masses: a stack of five sinks by about
 
 
 class Statics(NamedTuple):
-    motions: Floats  # a turn and a slide per object, in its own frame
-    moves: Floats  # metres: the size of each motion
-    loads: Floats  # kg that press on each contact
+    motions: Twists  # a turn and a slide per object, in its own frame
+    moves: Values  # metres: the size of each motion
+    loads: Values  # kg that press on each contact
 
 
 def slack_for(noise: float) -> float:
@@ -38,24 +49,27 @@ def equilibrium(
     layout: Layout,
     library: Library,
     contacts: Contacts,
-    slack: Floats | float,
-    free: Bools,
-    guess: Floats | None = None,
-    momentum: Floats | None = None,
+    slack: Values | float,
+    free: Flags,
+    warm_start: Twists | None = None,
+    momentum: Twists | None = None,
 ) -> Statics:
     """Gaps up to `slack` count as closed. Objects that are not `free` are held where they are.
 
-    `guess` is a start for the motions, and `momentum` the motions that would come without gravity.
+    `momentum` is the motion that each would make without gravity.
     """
     masses = library.shapes.masses[layout.classes]
-    goals = falls(layout, library, FALL, masses)
+    objectives = falls(layout, library, FALL, masses)
     if momentum is not None:
-        goals[:, :, 6] += np.einsum("nij,nj->ni", goals[:, :, :6], momentum)
+        objectives[:, :, 6] += np.einsum("nij,nj->ni", objectives[:, :, :6], momentum)
     gaps = np.maximum(contacts[:, GAP] - slack, 0)
     stiffness = _STIFFNESS * masses.sum() / max(len(masses), 1)
-    limits = contact_limits(contacts, layout.poses, gaps, stiffness, FRICTION)
+    constraints = contact_constraints(contacts, layout.poses, gaps, stiffness, FRICTION)
     motions, forces = solve(
-        goals, limits, free, np.zeros((len(free), 6)) if guess is None else guess
+        objectives,
+        constraints,
+        free,
+        np.zeros((len(free), 6)) if warm_start is None else warm_start,
     )
     return Statics(
         motions, layout.sizes(motions, library), forces.reshape(-1, 4).sum(axis=1) / FALL
@@ -63,8 +77,8 @@ def equilibrium(
 
 
 def shoved(
-    layout: Layout, library: Library, contacts: Contacts, slack: float, free: Bools
-) -> Floats:
+    layout: Layout, library: Library, contacts: Contacts, slack: float, free: Flags
+) -> Annotated[Floats, "3 n"]:
     """For each of three sideways shoves, how much farther each object moves than without."""
     still = equilibrium(layout, library, contacts, slack, free).motions
     moves = []
@@ -75,7 +89,7 @@ def shoved(
     return np.array(moves)
 
 
-def imbalances(layout: Layout, library: Library, contacts: Contacts, gap: float) -> Floats:
+def imbalances(layout: Layout, library: Library, contacts: Contacts, gap: float) -> Values:
     """The share of its own weight that each object lacks support for, if its neighbours are fixed.
 
     Only contacts up to `gap` wide count.
@@ -90,19 +104,21 @@ def imbalances(layout: Layout, library: Library, contacts: Contacts, gap: float)
     return np.asarray((moves / FALL - 1 / _STIFFNESS).clip(0, 1))
 
 
-def falls(layout: Layout, library: Library, distance: Floats | float, weights: Floats) -> Floats:
-    """For each object, the goal of dropping by `distance` without turning."""
+def falls(
+    layout: Layout, library: Library, distance: Values | float, weights: Values
+) -> Quadratics:
+    """For each object, the objective of dropping by `distance` without turning."""
     return _falls(*layout, library.shapes.spheres, distance + 0 * weights, weights)
 
 
 @kernel
 def _falls(
-    classes: Ints, poses: Floats, up: Floats, spheres: Floats, distances: Floats, weights: Floats
-) -> Floats:
-    goals = np.zeros((len(classes), 6, 7))
+    classes: Indices, poses: Poses, up: Vector, spheres: Spheres, distances: Values, weights: Values
+) -> Quadratics:
+    objectives = np.zeros((len(classes), 6, 7))
     for index in range(len(classes)):
         own = rotate_back(poses[index], up[0], up[1], up[2])
         add_fall(
-            goals[index], spheres[classes[index]], own, distances[index], weights[index], LEVER
+            objectives[index], spheres[classes[index]], own, distances[index], weights[index], LEVER
         )
-    return goals
+    return objectives

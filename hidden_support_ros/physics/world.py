@@ -4,11 +4,11 @@ import tempfile
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats, Pose, Poses, Vector
 from hidden_support_ros.geometry.poses import (
     LEVEL,
     invert,
@@ -36,15 +36,15 @@ _DRAG = 0.8  # the share of its speed that an object keeps at each look
 class Contact(NamedTuple):
     first: int  # an index into the world's bodies
     second: int  # another, or -1 for the table
-    position: Floats
-    force: Floats  # newtons on `first`, friction included
+    position: Vector
+    force: Vector  # newtons on `first`, friction included
 
 
 class _Shape(NamedTuple):
     handle: int
-    object_from_principal: Floats  # Bullet wants the principal axes of inertia as a body's frame
-    principal_from_object: Floats
-    moments: Floats
+    object_from_principal: Pose  # Bullet wants the principal axes of inertia as a body's frame
+    principal_from_object: Pose
+    moments: Vector
 
 
 class World:
@@ -92,7 +92,7 @@ class World:
         """Where every object is now, in the order of adding."""
         return list(map(Body, self._models.values(), self.poses()))
 
-    def poses(self) -> Floats:
+    def poses(self) -> Poses:
         states = self._states()
         poses = np.tile(np.eye(4), (len(states), 1, 1))
         for pose, state, model in zip(poses, states, self._models.values(), strict=True):
@@ -105,7 +105,7 @@ class World:
         bodies: Sequence[Body] = (),
         fixed: bool = False,
         friction: float | None = None,
-        up: Floats = LEVEL,
+        up: Vector = LEVEL,
     ) -> None:
         """Start again with these objects. A new `friction` stays until the next one."""
         self._friction = friction or self._friction
@@ -197,14 +197,14 @@ class World:
                 contacts.append(Contact(first, second, position, force / _UNITS_PER_METRE))
         return contacts
 
-    def _states(self) -> Floats:
+    def _states(self) -> Annotated[Floats, "n 7"]:
         """A row per object: its centre in metres, and the quaternion of its principal axes."""
         found = [pybullet.getBasePositionAndOrientation(h, **self._client) for h in self._models]
         states = np.reshape([position + xyzw for position, xyzw in found], (-1, 7))
         states[:, :3] /= _UNITS_PER_METRE
         return states
 
-    def _motion(self, before: Floats, after: Floats) -> float:
+    def _motion(self, before: Annotated[Floats, "n 7"], after: Annotated[Floats, "n 7"]) -> float:
         """About the farthest that any point of any object has moved."""
         slides = np.linalg.norm(after[:, :3] - before[:, :3], axis=1)
         turns = 2 * np.arccos(np.abs((after[:, 3:] * before[:, 3:]).sum(axis=1)).clip(max=1))

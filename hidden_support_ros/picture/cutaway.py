@@ -1,11 +1,12 @@
 """The imagined heap from low at its side, with whatever covers a hidden object made glassy."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from scipy.ndimage import gaussian_filter, map_coordinates, uniform_filter
 
-from hidden_support_ros.arrays import Bytes, Floats
+from hidden_support_ros._util.arrays import ColorImage, Floats, Points, Pose, Vector
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import about_z, invert, look_at, make_pose, transform
 from hidden_support_ros.geometry.render import NOTHING, Rendering, plane_depth
@@ -42,7 +43,7 @@ _SHADOW_CAMERA = Camera(2000.0, 2000.0, 127.5, 127.5, 256, 256)
 _SHADOW_HEIGHT = 10.0  # metres: far enough for parallel rays, with 5 mm to a pixel
 
 
-def draw_cutaway(subject: Subject, table_from_camera: Floats, size: tuple[int, int]) -> Bytes:
+def draw_cutaway(subject: Subject, table_from_camera: Pose, size: tuple[int, int]) -> ColorImage:
     """`subject` is in the table's frame, and holds at least one object."""
     points = subject.points_of_interest()
     target = (points.min(axis=0) + points.max(axis=0)) / 2
@@ -50,7 +51,9 @@ def draw_cutaway(subject: Subject, table_from_camera: Floats, size: tuple[int, i
     camera = _framing(points, table_from_eye, size)
     image = _table(camera, table_from_eye, subject.visible + subject.hidden, target)
 
-    visible, hidden, captions, rivals, unexplained, haze = subject.moved(invert(table_from_eye))
+    visible, hidden, captions, alternatives, unexplained, haze = subject.moved(
+        invert(table_from_eye)
+    )
     alone = render_bodies(camera, hidden)
     covers = [_covers(camera, body, alone) for body in visible]
     solid = [body for body, covering in zip(visible, covers, strict=True) if not covering]
@@ -64,8 +67,8 @@ def draw_cutaway(subject: Subject, table_from_camera: Floats, size: tuple[int, i
     _fill(image, camera, glass, [_muted(body) for body in glassy], 0.42)
     outline(image, glass.instances, INK, line, opacity=0.45)
     _mist(image, camera, haze)
-    for rival in rivals:
-        outline(image, render_bodies(camera, [rival]).instances, VIOLET, line, opacity=0.8)
+    for alternative in alternatives:
+        outline(image, render_bodies(camera, [alternative]).instances, VIOLET, line, opacity=0.8)
     shown = np.where(opaque.instances < len(hidden), opaque.instances, NOTHING)
     _fill(image, camera, Rendering(opaque.depth, shown), [WARM] * len(hidden), 0.6)
     outline(image, shown, DEEP_WARM, 1.4 * line)
@@ -75,7 +78,7 @@ def draw_cutaway(subject: Subject, table_from_camera: Floats, size: tuple[int, i
     return image
 
 
-def _mist(image: Bytes, camera: Camera, haze: Floats) -> None:
+def _mist(image: ColorImage, camera: Camera, haze: Annotated[Floats, "n 4"]) -> None:
     """The greatest probability of a hidden object along each ray, in violet."""
     cell, haze = max(round(camera.fx * _VOXEL / _DISTANCE), 1), haze[haze[:, 2] > 0]
     columns, rows = (camera.project(haze[:, :3]) // cell).astype(int).T
@@ -88,8 +91,8 @@ def _mist(image: Bytes, camera: Camera, haze: Floats) -> None:
 
 
 def _best_viewpoint(
-    subject: Subject, points: Floats, target: Floats, table_from_camera: Floats
-) -> Floats:
+    subject: Subject, points: Points, target: Vector, table_from_camera: Pose
+) -> Pose:
     """The `table_from_eye` that shows most of the hidden objects, near the camera's side."""
     # The way to the camera, which the foot of its image still gives when it looks straight down.
     x, y, _ = table_from_camera[:3, 1] - table_from_camera[:3, 2]
@@ -110,7 +113,7 @@ def _best_viewpoint(
     return viewpoint(max(_TURNS, key=merit) if subject.hidden else 0.0)
 
 
-def _framing(points: Floats, table_from_eye: Floats, size: tuple[int, int]) -> Camera:
+def _framing(points: Points, table_from_eye: Pose, size: tuple[int, int]) -> Camera:
     pixels = _LENS.project(transform(invert(table_from_eye), points))
     return zoomed(_LENS, *window_around(pixels, size), size)
 
@@ -128,7 +131,7 @@ def _muted(body: Body) -> Floats:
 
 
 def _fill(
-    image: Bytes,
+    image: ColorImage,
     camera: Camera,
     rendering: Rendering,
     colors: Sequence[Floats | tuple[float, ...]],
@@ -146,7 +149,9 @@ def _fill(
     tint(image, drawn, lit, opacity)
 
 
-def _table(camera: Camera, table_from_eye: Floats, bodies: Sequence[Body], middle: Floats) -> Bytes:
+def _table(
+    camera: Camera, table_from_eye: Pose, bodies: Sequence[Body], middle: Floats
+) -> ColorImage:
     """A ruled table top that fades into the paper, with soft shadows under the objects."""
     depth = plane_depth(camera, table_from_eye).clip(max=10 * _DISTANCE)
     rows, columns = np.mgrid[: camera.height, : camera.width]

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import uniform_filter
 
-from hidden_support_ros.arrays import Bytes
+from hidden_support_ros._util.arrays import ColorImage
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.render import NOTHING
@@ -25,7 +25,7 @@ _DEPTH_GREY, _NO_READING_GREY = 0.88, 0.45
 _MAX_ZOOM = 2.5
 
 
-def draw_overlay(frame: Frame, scene: Scene, library: Library) -> Bytes:
+def draw_overlay(frame: Frame, scene: Scene, library: Library) -> ColorImage:
     """RGB at the depth's resolution: visible objects tinted, hidden ones shown through them."""
     camera = frame.camera
     backdrop = _backdrop(frame).resize((camera.width, camera.height), Image.Resampling.BILINEAR)
@@ -42,7 +42,9 @@ def draw_overlay(frame: Frame, scene: Scene, library: Library) -> Bytes:
     return image
 
 
-def draw_close_up(frame: Frame, scene: Scene, library: Library, size: tuple[int, int]) -> Bytes:
+def draw_close_up(
+    frame: Frame, scene: Scene, library: Library, size: tuple[int, int]
+) -> ColorImage:
     """The part of the camera's image around the heap, with hidden objects only outlined."""
     subject = Subject.of(scene, library, scene.world_from_camera)
     whole = np.array([frame.camera.width, frame.camera.height], float)
@@ -66,7 +68,7 @@ def draw_close_up(frame: Frame, scene: Scene, library: Library, size: tuple[int,
     return image
 
 
-def _mark_visible(image: Bytes, camera: Camera, subject: Subject, line: float) -> None:
+def _mark_visible(image: ColorImage, camera: Camera, subject: Subject, line: float) -> None:
     instances = render_bodies(camera, subject.visible).instances
     palette = np.reshape([body.model.color for body in subject.visible], (-1, 3))
     drawn = instances != NOTHING

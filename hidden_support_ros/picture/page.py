@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from hidden_support_ros.arrays import Bytes
+from hidden_support_ros._util.arrays import ColorImage
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.objects.library import Library
@@ -21,7 +21,7 @@ _HEADING = 104
 _QUIET = (0.42, 0.45, 0.52)
 
 
-def draw_picture(frame: Frame, scene: Scene, library: Library) -> Bytes:
+def draw_picture(frame: Frame, scene: Scene, library: Library) -> ColorImage:
     """RGB of a fixed size: the camera's view beside a cut-away that shows the hidden objects."""
     width, height = _PANEL
     page = Image.new("RGB", (2 * width + 3 * _GAP, _HEADING + height + _GAP), "white")

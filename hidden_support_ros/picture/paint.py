@@ -8,7 +8,13 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from scipy.ndimage import uniform_filter
 
-from hidden_support_ros.arrays import Bools, Bytes, Floats, Ints
+from hidden_support_ros._util.arrays import (
+    ColorImage,
+    Floats,
+    IdImage,
+    Mask,
+    Vector,
+)
 
 # RGB from 0 to 1.
 PAPER = (0.965, 0.968, 0.975)
@@ -27,14 +33,14 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
-def tint(image: Bytes, where: Bools, color: ArrayLike, opacity: float | Floats) -> None:
+def tint(image: ColorImage, where: Mask, color: ArrayLike, opacity: float | Floats) -> None:
     """`color` and `opacity` are for all pixels, or for each one that `where` selects."""
     under = image[where].astype(np.float32)
     image[where] = under + np.reshape(opacity, (-1, 1)) * (255 * np.asarray(color) - under) + 0.5
 
 
 def outline(
-    image: Bytes, instances: Ints, color: ArrayLike, width: float, opacity: float = 1.0
+    image: ColorImage, instances: IdImage, color: ArrayLike, width: float, opacity: float = 1.0
 ) -> None:
     """Trace the borders between instances with a soft line about `width` pixels wide."""
     borders = np.zeros(instances.shape, bool)
@@ -44,14 +50,14 @@ def outline(
     borders[1:] |= down
     borders[:-1] |= down
     blurred = Image.fromarray(borders * np.uint8(255)).filter(ImageFilter.GaussianBlur(width / 3))
-    spread = np.asarray(blurred)
-    line = spread > 16
+    ink = np.asarray(blurred)
+    line = ink > 16
     # Blurring spreads the same ink wider; the gain makes the line's middle solid again.
-    coverage = (spread[line] / 255 * max(width * 0.7, 1) - 0.3).clip(0, 1)
+    coverage = (ink[line] / 255 * max(width * 0.7, 1) - 0.3).clip(0, 1)
     tint(image, line, color, opacity * coverage)
 
 
-def caption(image: Bytes, masks: Sequence[Bools], texts: Sequence[str], size: int) -> None:
+def caption(image: ColorImage, masks: Sequence[Mask], texts: Sequence[str], size: int) -> None:
     """Name each mask on a tag near it, with a line to its middle."""
     if not masks:
         return
@@ -80,11 +86,11 @@ class _Layout:
 
     _TAKEN = 1000.0  # the cost of a cell under a tag or outside the image; an object's is 1
 
-    def __init__(self, objects: Bools, cell: int) -> None:
+    def __init__(self, objects: Mask, cell: int) -> None:
         self._cell = cell
         self._costs = objects[::cell, ::cell].astype(float)
 
-    def place(self, extent: Floats, near: Floats) -> Floats:
+    def place(self, extent: Floats, near: Floats) -> Vector:
         """The middle of a new tag. All are in pixels, x first."""
         width, height = np.ceil(extent / self._cell).astype(int) + 1
         # Extra room around the tag keeps it clear of its neighbours.

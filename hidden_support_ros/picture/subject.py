@@ -2,11 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros.arrays import Bools, Floats, Ints
+from hidden_support_ros._util.arrays import (
+    DepthImage,
+    Floats,
+    IdImage,
+    Mask,
+    Points,
+    Pose,
+)
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.geometry.render import Rendering, render
@@ -25,12 +32,14 @@ class Subject(NamedTuple):
     visible: list[Body]  # the unknown boxes too
     hidden: list[Body]
     captions: list[str]  # one per hidden object
-    rivals: list[Body]  # what alternatives have instead
+    alternatives: list[Body]  # what alternatives have instead
     unexplained: list[Body]  # among the visible
-    haze: Floats  # rows of a voxel's centre, and the probability that a hidden object fills it
+    haze: Annotated[
+        Floats, "n 4"
+    ]  # rows of a voxel's centre, and the probability that a hidden object fills it
 
     @classmethod
-    def of(cls, scene: Scene, library: Library, world_from_frame: Floats) -> "Subject":
+    def of(cls, scene: Scene, library: Library, world_from_frame: Pose) -> "Subject":
         local = scene.moved(invert(world_from_frame))
         grid = local.hidden_occupancy
 
@@ -46,15 +55,15 @@ class Subject(NamedTuple):
             np.column_stack([grid.positions, grid.probabilities]) if grid else np.zeros((0, 4)),
         )
 
-    def moved(self, new_from_old: Floats) -> "Subject":
-        visible, hidden, rivals, unexplained = (
+    def moved(self, new_from_old: Pose) -> "Subject":
+        visible, hidden, alternatives, unexplained = (
             [body.moved(new_from_old) for body in group]
-            for group in (self.visible, self.hidden, self.rivals, self.unexplained)
+            for group in (self.visible, self.hidden, self.alternatives, self.unexplained)
         )
         haze = np.column_stack([transform(new_from_old, self.haze[:, :3]), self.haze[:, 3]])
-        return Subject(visible, hidden, self.captions, rivals, unexplained, haze)
+        return Subject(visible, hidden, self.captions, alternatives, unexplained, haze)
 
-    def points_of_interest(self) -> Floats:
+    def points_of_interest(self) -> Points:
         """Vertices of the hidden objects and their neighbours, or else of the heap."""
         bodies = self.visible + self.hidden
         if not bodies:
@@ -70,12 +79,12 @@ class Subject(NamedTuple):
 
 
 def render_bodies(
-    camera: Camera, bodies: Sequence[Body], background: Floats | None = None
+    camera: Camera, bodies: Sequence[Body], background: DepthImage | None = None
 ) -> Rendering:
     return render(camera, [(model.mesh, pose) for model, pose in bodies], background)
 
 
-def masks_of(camera: Camera, bodies: Sequence[Body], instances: Ints) -> list[Bools]:
+def masks_of(camera: Camera, bodies: Sequence[Body], instances: IdImage) -> list[Mask]:
     """Where each body shows in `instances`, or would show if it is wholly covered there."""
     masks = [instances == index for index in range(len(bodies))]
     return [

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Vector
+from hidden_support_ros._util.threads import parallel_map
 from hidden_support_ros.geometry.poses import LEVEL
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.planning.removals import Removals
 from hidden_support_ros.scene import Alternative, Scene, Support
-from hidden_support_ros.threads import spread
 
 SAFE = 0.5  # a pick is safe if it is less likely than this to disturb
 _HEIGHT = 3.0  # the risk that a metre of height is worth
@@ -20,14 +20,14 @@ _SCENES = 2  # the likeliest, which are all that is planned for
 
 
 def plan(
-    scene: Scene, library: Library, noise: float, held: Collection[str] = (), up: Floats = LEVEL
+    scene: Scene, library: Library, noise: float, held: Collection[str] = (), up: Vector = LEVEL
 ) -> Scene:
     """Add `disturbs`, `would_move`, `picks_to_free`, `supports` and `pick_order`.
 
     The scene's world is the table's frame. The `held` objects are in the robot's grip.
     """
     planner = _Planner(scene, library, noise, held, up)
-    spread(lambda item: planner.risk((), item.id), scene.objects)  # each is kept for later
+    parallel_map(lambda item: planner.risk((), item.id), scene.objects)  # each is kept for later
     order = planner.pick_order()
     objects = tuple(
         replace(
@@ -49,7 +49,7 @@ def plan(
 
 class _Planner:
     def __init__(
-        self, scene: Scene, library: Library, noise: float, held: Collection[str], up: Floats
+        self, scene: Scene, library: Library, noise: float, held: Collection[str], up: Vector
     ) -> None:
         scenes = [Alternative(scene.weight, scene.objects), *scene.alternatives][:_SCENES]
         total = sum(weight for weight, _ in scenes)

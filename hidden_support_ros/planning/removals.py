@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from hidden_support_ros.arrays import Bools, Floats
+from hidden_support_ros._util.arrays import Bools, Flags, Floats, Points, Twists, Vector
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.physics.contacts import (
     GAP,
@@ -39,7 +39,7 @@ class Removals:
         library: Library,
         noise: float,
         held: Collection[str],
-        up: Floats,
+        up: Vector,
     ) -> None:
         """`objects` are in the table's frame. The `held` ones need no support."""
         self._ids = [item.id for item in objects]
@@ -48,11 +48,11 @@ class Removals:
         self._layout = Layout.of(bodies, self._library, up)
         self._contacts = find_contacts(self._layout, self._library)
         self._free = np.array([not (item.fixed or item.id in held) for item in objects], bool)
-        self._guess: Floats | None = None
-        self._guess = self._solve(frozenset(range(len(bodies)))).motions
+        self._warm_start: Twists | None = None
+        self._warm_start = self._solve(frozenset(range(len(bodies)))).motions
         # A box that would not stay has the wrong shape or weight, so it is held where it is.
         self._perched = self._free & [item.kind == "unknown" for item in objects]
-        self._perched &= self._layout.sizes(self._guess, self._library) > MOVED / 2
+        self._perched &= self._layout.sizes(self._warm_start, self._library) > MOVED / 2
         self._free &= ~self._perched
         self._islands = islands(self._contacts, len(bodies))
         # Objects that do not touch through others cannot matter to each other, so answers repeat.
@@ -105,7 +105,7 @@ class Removals:
         chances = (odds / (1 + odds)).tolist()
         return {self._ids[i]: p for i, p in zip(rest, chances, strict=True) if p > 0.02}
 
-    def _resting_on(self, index: int) -> Bools:
+    def _resting_on(self, index: int) -> Flags:
         (first, second), rise = pairs(self._contacts).T, self._contacts[:, NORMAL + 2]
         upper = np.append(
             first[(second == index) & (rise > 0.3)], second[(first == index) & (rise < -0.3)]
@@ -120,9 +120,9 @@ class Removals:
     def _solve(self, present: frozenset[int]) -> Statics:
         contacts, free = self._among(present)
         slack = slack_for(self._noise)
-        return equilibrium(self._layout, self._library, contacts, slack, free, self._guess)
+        return equilibrium(self._layout, self._library, contacts, slack, free, self._warm_start)
 
-    def _roll_out(self, present: frozenset[int]) -> Floats:
+    def _roll_out(self, present: frozenset[int]) -> Points:
         """Where each centre ends."""
         if self._statics(present).moves.max() < _CLEAR[0]:
             return self._layout.centres(self._library)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert
+from hidden_support_ros.inputs.capture import Capture
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.scene import Scene
-from hidden_support_ros.streams.capture import Capture
 
 
 @dataclass(frozen=True, eq=False)

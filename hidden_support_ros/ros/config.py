@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import field_validator
 
 from hidden_support_ros.config import Group, setting
-from hidden_support_ros.streams.config import StreamConfig
+from hidden_support_ros.inputs.config import StreamConfig
 
 
 class PlanningSceneConfig(Group):

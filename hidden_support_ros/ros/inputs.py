@@ -11,13 +11,13 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from vision_msgs.msg import LabelInfo
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.errors import InputError
+from hidden_support_ros.inputs.capture import Capture, names_in
+from hidden_support_ros.inputs.pairing import Pairing, Recent, seconds_of
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.topics import Topic
 from hidden_support_ros.ros.transforms import Transforms
-from hidden_support_ros.streams.capture import Capture, names_in
-from hidden_support_ros.streams.pairing import Pairing, Recent, seconds_of
 
 MAX_TRANSPORT_DELAY = 5.0  # seconds; an older stamp is from another clock, such as a bag's
 TRANSFORM_RETRY = 0.05  # seconds between searches of the whole buffer for a transform
@@ -133,7 +133,7 @@ class Inputs:
             f"the newest differ by {labels - depth:+.3f} s"
         )
 
-    def _locate(self, depth: Header) -> tuple[Header, Floats | None]:
+    def _locate(self, depth: Header) -> tuple[Header, Pose | None]:
         """The answer's header, and `world_from_camera` if there is a world."""
         camera_frame = self._config.camera.frame or depth.frame_id
         if not camera_frame:

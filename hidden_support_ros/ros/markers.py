@@ -8,7 +8,7 @@ from geometry_msgs.msg import Point, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats, Pose, Vector
 from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.picture.subject import likeliest_classes
@@ -98,7 +98,7 @@ class Markers:
 
 
 def _text(
-    namespace: str, place: Floats, text: str, rgb: tuple[float, ...] = _WHITE, size: float = 1.0
+    namespace: str, place: Vector, text: str, rgb: tuple[float, ...] = _WHITE, size: float = 1.0
 ) -> Marker:
     looks = {"scale": Vector3(z=size * _TEXT_HEIGHT), "text": text}
     pose = make_pose(translation=place)
@@ -118,5 +118,5 @@ def _cubes(grid: Occupancy) -> Marker:
     )
 
 
-def _marker(namespace: str, kind: int, pose: Floats, color: ColorRGBA, **looks: Any) -> Marker:
+def _marker(namespace: str, kind: int, pose: Pose, color: ColorRGBA, **looks: Any) -> Marker:
     return Marker(ns=namespace, type=kind, pose=pose_message(pose), color=color, **looks)

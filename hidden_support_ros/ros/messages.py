@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sensor_msgs.msg import Image
 from std_msgs.msg import ColorRGBA, Header
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats
 from hidden_support_ros.geometry.poses import pose_from_quaternion, quaternion_of
-from hidden_support_ros.streams.images import LAYOUTS
+from hidden_support_ros.inputs.images import LAYOUTS
 
 
 def point_messages(points: Floats) -> list[Point]:

@@ -16,9 +16,9 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.health import Status, diagnostics_message
+from hidden_support_ros.ros.loop import AnswerLoop
 from hidden_support_ros.ros.move_group import MoveGroup
 from hidden_support_ros.ros.parameters import Parameters
-from hidden_support_ros.ros.perception import Perception
 from hidden_support_ros.ros.planning_scene import PlanningSceneKeeper
 from hidden_support_ros.ros.process import every
 from hidden_support_ros.ros.saving import save_capture
@@ -46,7 +46,7 @@ class ImagineNode(LifecycleNode):
     def __init__(self) -> None:
         super().__init__("imagine")
         self._configured: _Configured | None = None
-        self._perception: Perception | None = None
+        self._loop: AnswerLoop | None = None
         self._idle_status = UNCONFIGURED
         self._settings = Parameters(self, NodeConfig, in_use=lambda: self._configured is not None)
         self._move_group = MoveGroup(self)
@@ -109,15 +109,15 @@ class ImagineNode(LifecycleNode):
     def _activate(self) -> None:
         parts = self._configured
         assert parts is not None  # the state machine activates only a configured node
-        self._perception = Perception(
+        self._loop = AnswerLoop(
             self, parts.config, parts.pipeline, parts.transforms, parts.keeper.offer
         )
         self.get_logger().info("active")
 
     def _deactivate(self) -> None:
-        perception, self._perception, self._idle_status = self._perception, None, INACTIVE
-        if perception:
-            perception.close()
+        loop, self._loop, self._idle_status = self._loop, None, INACTIVE
+        if loop:
+            loop.close()
 
     def _clean_up(self) -> None:
         self._deactivate()
@@ -131,11 +131,11 @@ class ImagineNode(LifecycleNode):
         return Transforms(self)
 
     async def _imagine(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if not (self._configured and self._perception):
+        if not (self._configured and self._loop):
             return Trigger.Response(success=False, message=self._idle_status.message)
         keeper = self._configured.keeper
         try:
-            answer = await self._perception.next_answer()
+            answer = await self._loop.next_answer()
         except InputError as error:
             return Trigger.Response(success=False, message=str(error))
         success, report = await keeper.send_latest()
@@ -148,10 +148,10 @@ class ImagineNode(LifecycleNode):
         return Trigger.Response(success=success, message=report)
 
     def _save_frame(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if not (self._configured and self._perception):
+        if not (self._configured and self._loop):
             return Trigger.Response(success=False, message=self._idle_status.message)
-        if (capture := self._perception.capture) is None:
-            return Trigger.Response(success=False, message=self._perception.status().message)
+        if (capture := self._loop.capture) is None:
+            return Trigger.Response(success=False, message=self._loop.status().message)
         try:
             folder = save_capture(capture, self._configured.config)
         except InputError as error:
@@ -161,7 +161,7 @@ class ImagineNode(LifecycleNode):
     def _report(self) -> None:
         misspelt = "; ".join(self._settings.misspelt)
         statuses = {
-            "perception": self._perception.status() if self._perception else self._idle_status,
+            "perception": self._loop.status() if self._loop else self._idle_status,
             "planning scene": (
                 self._configured.keeper.status() if self._configured else UNCONFIGURED
             ),

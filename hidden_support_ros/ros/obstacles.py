@@ -11,7 +11,7 @@ from moveit_msgs.msg import CollisionObject, ObjectColor, PlanningScene
 from shape_msgs.msg import Mesh, MeshTriangle, SolidPrimitive
 from std_msgs.msg import Header
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats, Points, Pose, Vector
 from hidden_support_ros.geometry.poses import transform, unit
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.ros.markers import color_for
@@ -23,14 +23,14 @@ TWIN_DISTANCE = 0.04  # metres between the centres of a held object and of its s
 DIRECTIONS = unit(np.array([d for d in itertools.product((-1.0, 0.0, 1.0), repeat=3) if any(d)]))
 
 
-class Placed(NamedTuple):
+class SceneEntry(NamedTuple):
     """An object that MoveIt has."""
 
     body: CollisionObject
-    ours_from_its: Floats | None  # from the frame of its header to that of the obstacles
+    ours_from_its: Pose | None  # from the frame of its header to that of the obstacles
 
     @property
-    def pose(self) -> Floats | None:
+    def pose(self) -> Pose | None:
         """Of its first shape, or else of its origin, in the frame of the obstacles."""
         if self.ours_from_its is None:
             return None
@@ -39,7 +39,7 @@ class Placed(NamedTuple):
         return pose @ pose_of(shapes[0]) if shapes else pose
 
     @property
-    def centre(self) -> Floats | None:
+    def centre(self) -> Vector | None:
         corners = [[p.x, p.y, p.z] for mesh in self.body.meshes[:1] for p in mesh.vertices]
         pose = self.pose
         return None if pose is None else transform(pose, _middle(np.array(corners or [[0, 0, 0]])))
@@ -62,7 +62,7 @@ class Obstacles:
         return bool(same_frame and close.any(axis=0).all() and close.any(axis=1).all())
 
     def diff(
-        self, prefix: str, in_world: Mapping[str, Placed], held: Mapping[str, Placed]
+        self, prefix: str, in_world: Mapping[str, SceneEntry], held: Mapping[str, SceneEntry]
     ) -> PlanningScene:
         """Add each object that is not there as it should be, and remove our other ids."""
         # Without either is_diff, MoveIt would wipe the user's world or attached objects.
@@ -85,20 +85,20 @@ class Obstacles:
         ]
         return diff
 
-    def _is_there(self, item: SceneObject, placed: Placed) -> bool:
-        if placed.body.type.key != item.class_name or (pose := placed.pose) is None:
+    def _is_there(self, item: SceneObject, entry: SceneEntry) -> bool:
+        if entry.body.type.key != item.class_name or (pose := entry.pose) is None:
             return False
-        if item.size and [tuple(box.dimensions) for box in placed.body.primitives] != [item.size]:
+        if item.size and [tuple(box.dimensions) for box in entry.body.primitives] != [item.size]:
             return False
         offsets = transform(pose - item.world_from_object, self._vertices(item))
         return bool(np.abs(offsets).max() < SAME_PLACE)
 
-    def _free_objects(self, prefix: str, held: Mapping[str, Placed]) -> dict[str, SceneObject]:
+    def _free_objects(self, prefix: str, held: Mapping[str, SceneEntry]) -> dict[str, SceneObject]:
         """The objects by collision id, less those in a gripper: a twin would collide with it."""
         free = {prefix + item.id: item for item in self.objects}
-        for name, placed in held.items():
+        for name, entry in held.items():
             # A hidden object of a held one's id is only its memory, under the arm.
-            if (centre := placed.centre) is None or (name in free and free[name].kind == "hidden"):
+            if (centre := entry.centre) is None or (name in free and free[name].kind == "hidden"):
                 free.pop(name, None)
                 continue
             gaps = {key: np.linalg.norm(self._centre(item) - centre) for key, item in free.items()}
@@ -129,18 +129,18 @@ class Obstacles:
             addition.mesh_poses = [pose_message(np.eye(4))]
         return addition
 
-    def _vertices(self, item: SceneObject) -> Floats:
+    def _vertices(self, item: SceneObject) -> Points:
         return item.body(self.library).model.coarse_mesh.vertices
 
-    def _centre(self, item: SceneObject) -> Floats:
+    def _centre(self, item: SceneObject) -> Vector:
         return transform(item.world_from_object, _middle(self._vertices(item)))
 
     @cached_property
     def _reaches(self) -> Floats:
         """How far each object reaches in each direction."""
-        placed = (transform(item.world_from_object, self._vertices(item)) for item in self.objects)
-        return np.array([(vertices @ DIRECTIONS.T).max(axis=0) for vertices in placed])
+        entry = (transform(item.world_from_object, self._vertices(item)) for item in self.objects)
+        return np.array([(vertices @ DIRECTIONS.T).max(axis=0) for vertices in entry])
 
 
-def _middle(vertices: Floats) -> Floats:
+def _middle(vertices: Points) -> Vector:
     return np.asarray((vertices.min(axis=0) + vertices.max(axis=0)) / 2)

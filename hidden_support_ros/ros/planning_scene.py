@@ -7,14 +7,14 @@ from moveit_msgs.msg import CollisionObject
 from rclpy.node import Node
 from std_msgs.msg import Header
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.ros.answer import Answer
 from hidden_support_ros.ros.config import PlanningSceneConfig
 from hidden_support_ros.ros.health import Status
 from hidden_support_ros.ros.move_group import MoveGroup, Peers
-from hidden_support_ros.ros.obstacles import Obstacles, Placed
+from hidden_support_ros.ros.obstacles import Obstacles, SceneEntry
 from hidden_support_ros.ros.process import every, until
 from hidden_support_ros.ros.transforms import Transforms
 
@@ -150,14 +150,18 @@ class PlanningSceneKeeper:
             bodies = scene.world.collision_objects
             attached = [entry.object for entry in scene.robot_state.attached_collision_objects]
         in_world, held = (
-            {b.id: Placed(b, self._frame_of(b, header)) for b in group if b.id.startswith(prefix)}
+            {
+                b.id: SceneEntry(b, self._frame_of(b, header))
+                for b in group
+                if b.id.startswith(prefix)
+            }
             for group in (bodies, attached)
         )
         diff = obstacles.diff(prefix, in_world, held)
         changes = {body.id: body for body in diff.world.collision_objects}
         if not changes:
             return
-        sent = {name: placed.body for name, placed in in_world.items()} | changes
+        sent = {name: entry.body for name, entry in in_world.items()} | changes
         self._sent = sent
         self._doubt_what_was_sent()  # until there is a reply
         if not await self._move_group.apply(diff, timeout):
@@ -170,7 +174,7 @@ class PlanningSceneKeeper:
         """The ids may be there, but with no shape to match, each is sent or removed again."""
         self._sent = {name: CollisionObject(id=name) for name in self._sent}
 
-    def _frame_of(self, body: CollisionObject, header: Header) -> Floats | None:
+    def _frame_of(self, body: CollisionObject, header: Header) -> Pose | None:
         """The pose of a body's frame in ours when the picture was taken, if it is known."""
         if body.header.frame_id == header.frame_id:
             return np.eye(4)

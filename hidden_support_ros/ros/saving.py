@@ -9,9 +9,9 @@ import yaml
 
 from hidden_support_ros.config import Config
 from hidden_support_ros.errors import InputError, reading
-from hidden_support_ros.frame_folder import write_frame
+from hidden_support_ros.inputs.capture import Capture
+from hidden_support_ros.inputs.frame_folder import write_frame
 from hidden_support_ros.ros.config import NodeConfig
-from hidden_support_ros.streams.capture import Capture
 
 
 def save_capture(capture: Capture, config: NodeConfig) -> Path:

@@ -9,7 +9,7 @@ from std_msgs.msg import Header, String
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo, VisionClass
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.config import Group, setting
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.camera import Camera
@@ -96,7 +96,7 @@ def label_info_message(header: Header, frame: Frame) -> LabelInfo:
     return LabelInfo(header=header, class_map=classes)
 
 
-def tf_message(parent: Header, child: str, parent_from_child: Floats) -> TFMessage:
+def tf_message(parent: Header, child: str, parent_from_child: Pose) -> TFMessage:
     transform = transform_message(parent_from_child)
     return TFMessage(
         transforms=[TransformStamped(header=parent, child_frame_id=child, transform=transform)]

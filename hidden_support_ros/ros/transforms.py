@@ -4,7 +4,7 @@ from rclpy.node import Node
 from rclpy.time import Time
 from std_msgs.msg import Header
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.ros.messages import pose_of
 
@@ -17,7 +17,7 @@ class Transforms:
         self._buffer = tf2_ros.Buffer(node=node)  # given the node, it empties when time jumps back
         self._listener = tf2_ros.TransformListener(self._buffer, node)
 
-    def lookup(self, target: Header, source: str) -> Floats:
+    def lookup(self, target: Header, source: str) -> Pose:
         """The pose of `source` in the header's frame at its stamp. Never waits."""
         try:
             found = self._buffer.lookup_transform(

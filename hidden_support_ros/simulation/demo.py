@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Vector
 from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
@@ -20,7 +20,7 @@ def demo_view(library: Library, seed: int = 0) -> View:
     return _settled(arrange(library, seed), library)
 
 
-def take_nearest(view: View, point: Floats, library: Library) -> tuple[View, str]:
+def take_nearest(view: View, point: Vector, library: Library) -> tuple[View, str]:
     """The view without the object at a point, and a report of what happened."""
     gaps = [
         np.linalg.norm(transform(b.pose, b.model.bounds.mean(axis=0)) - point) for b in view.bodies

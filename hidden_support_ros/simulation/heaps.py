@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats, Matrix3, Pose
 from hidden_support_ros.geometry.poses import about_z, make_pose, random_rotations
 from hidden_support_ros.objects.box import box_model
 from hidden_support_ros.objects.library import Library
@@ -14,7 +14,7 @@ from hidden_support_ros.simulation.stacking import lift_to_clear
 
 Heap = list[Body]  # in the table's frame
 
-_SPREAD = (0.015, 0.06)  # metres: the range, over heaps, of the deviation of the drop point
+_DROP_DEVIATION = (0.015, 0.06)  # metres: the range, over heaps, of the deviation of the drop point
 _DROP_HEIGHT = 0.005
 _SETTLING_SECONDS = 2.0
 _PROOF_ATTEMPTS = 4
@@ -25,10 +25,10 @@ def grow_heap(
     world: World, models: Sequence[ObjectModel], rng: np.random.Generator
 ) -> Iterator[Heap]:
     """The heap after each drop of a randomly turned object."""
-    spread = rng.uniform(*_SPREAD)
+    deviation = rng.uniform(*_DROP_DEVIATION)
     world.reset()
     for count, model in enumerate(models, start=1):
-        _drop(world, model, random_rotations(rng, 1)[0], rng.normal(0, spread, 2))
+        _drop(world, model, random_rotations(rng, 1)[0], rng.normal(0, deviation, 2))
         yield _proven(world) if count == len(models) else world.bodies
 
 
@@ -68,11 +68,11 @@ def random_bin(rng: np.random.Generator) -> Heap:
     ]
 
 
-def _yawed(pose: Floats, rng: np.random.Generator) -> Floats:
+def _yawed(pose: Pose, rng: np.random.Generator) -> Floats:
     return (about_z(rng.uniform(0, 2 * np.pi)) @ pose)[:3, :3]
 
 
-def _drop(world: World, model: ObjectModel, rotation: Floats, xy: Floats) -> None:
+def _drop(world: World, model: ObjectModel, rotation: Matrix3, xy: Floats) -> None:
     pose = make_pose(rotation, np.append(xy, 0) - rotation @ model.centre)
     heap = world.bodies
     pose[2, 3] += lift_to_clear(Body(model, pose), heap + world.fixtures) + _DROP_HEIGHT

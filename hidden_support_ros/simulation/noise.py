@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats
 from hidden_support_ros.frame import Frame
 
 _EDGE = 0.015  # metres: a larger step between neighbours is an object's outline

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats, Ints
+from hidden_support_ros._util.arrays import IdImage, Ints, Pose
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import about_z, invert, look_at
@@ -24,8 +24,8 @@ class View:
 
     frame: Frame  # a label is an index into the library's names plus one; 0 is the table
     bodies: list[Body]
-    instances: Ints  # an index into `bodies` per pixel, or NOTHING
-    table_from_camera: Floats
+    instances: IdImage  # an index into `bodies` per pixel, or NOTHING
+    table_from_camera: Pose
 
     @cached_property
     def visible_pixels(self) -> Ints:
@@ -48,7 +48,7 @@ def random_camera(rng: np.random.Generator, width: int = 640, height: int = 480)
     return Camera(focal, focal, float(cx), float(cy), width, height)
 
 
-def random_viewpoint(rng: np.random.Generator) -> Floats:
+def random_viewpoint(rng: np.random.Generator) -> Pose:
     """A `table_from_camera` that looks at the heap from 25 to 88 degrees above the table."""
     azimuth, elevation = rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(25, 88))
     direction = np.array([np.cos(elevation), 0, np.sin(elevation)])
@@ -58,7 +58,7 @@ def random_viewpoint(rng: np.random.Generator) -> Floats:
 
 
 def take_view(
-    bodies: list[Body], library: Library, camera: Camera, table_from_camera: Floats
+    bodies: list[Body], library: Library, camera: Camera, table_from_camera: Pose
 ) -> View:
     """A perfect depth image and segmentation."""
     camera_from_table = invert(table_from_camera)

@@ -2,41 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hidden_support_ros.arrays import Floats, Ints
+from hidden_support_ros._util.arrays import Floats, Indices, Ints, Pose
+from hidden_support_ros.cell.observation import NO_CLASS, Observation
 from hidden_support_ros.geometry.poses import about_z, make_pose
 from hidden_support_ros.geometry.voxels import Grid, Voxels
+from hidden_support_ros.networks.fit_channels import fit_channels
+from hidden_support_ros.networks.partial_grid import partial_grid
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, voxels_of
-from hidden_support_ros.perception.fit_channels import fit_channels
-from hidden_support_ros.perception.observation import NO_CLASS, Observation
-from hidden_support_ros.perception.partial_grid import partial_grid
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.views import View, random_view
 from hidden_support_ros.training.shards import StoredScene
 
 _IMAGE_SIZE = (320, 240)  # about three pixels to a voxel
 _NOISY_SHARE = 0.35
-_STRANGER_SHARE = 0.15  # of scenes, in which some objects lose their labels
+_UNLABELLED_SHARE = 0.15  # of scenes, in which some objects lose their labels
 _BARELY_SEEN = 60  # pixels, below which a fit is a guess
 
 
 class Semantic(NamedTuple):
     """The classes of the two objects nearest each voxel, and how far each fills it."""
 
-    classes: Ints
-    occupancy: Floats
+    classes: Annotated[Ints, "2 x y z"]
+    occupancy: Annotated[Floats, "2 x y z"]
 
 
 @dataclass(frozen=True)
 class Examples:
     scenes: Sequence[StoredScene]
     library: Library
-    states_of_classes: Ints
+    states_of_classes: Indices
     with_fits: bool
     plain_share: float = 1.0  # of the views with nothing hidden, how many are kept
 
@@ -49,10 +49,10 @@ class Examples:
         sensor = SensorNoise(speckle=rng.uniform(0.0005, 0.003), holes=rng.uniform(0, 0.05))
         frame = sensor.apply(view.frame, rng) if noisy else view.frame
         classes = (frame.labels - 1).astype(np.int16)
-        strangers = np.zeros(len(bodies), bool)
-        if self.with_fits and rng.random() < _STRANGER_SHARE:
-            strangers = rng.random(len(bodies)) < 0.25
-            classes[np.append(strangers, False)[view.instances]] = NO_CLASS
+        unlabelled = np.zeros(len(bodies), bool)
+        if self.with_fits and rng.random() < _UNLABELLED_SHARE:
+            unlabelled = rng.random(len(bodies)) < 0.25
+            classes[np.append(unlabelled, False)[view.instances]] = NO_CLASS
         noise = sensor.speckle + sensor.warp if noisy else 0.0003
         grid_from_camera = grid_from_table @ view.table_from_camera
         seen = Observation(frame.camera, frame.depth, classes, grid_from_camera, noise)
@@ -65,7 +65,7 @@ class Examples:
             fitted = [
                 _misfitted(body, pixels, noise, rng)
                 for body, pixels, left_out in zip(
-                    bodies, view.visible_pixels, strangers | view.hidden, strict=True
+                    bodies, view.visible_pixels, unlabelled | view.hidden, strict=True
                 )
                 if not left_out
             ]
@@ -96,7 +96,7 @@ def _named(name: str, grids: Semantic) -> dict[str, Floats | Ints]:
     return {f"{name}_classes": grids.classes, f"{name}_occupancy": grids.occupancy}
 
 
-def _grid_frame(view: View, rng: np.random.Generator) -> Floats:
+def _grid_frame(view: View, rng: np.random.Generator) -> Pose:
     """Like the frame that perception finds: roughly under the heap, x to the camera's right."""
     right = view.table_from_camera[:2, 0]
     turn = about_z(rng.normal(0, 0.3) - np.arctan2(right[1], right[0]))
@@ -107,7 +107,7 @@ def middle_of(bodies: Sequence[Body]) -> Floats:
     return np.asarray(np.median([body.centre[:2] for body in bodies], axis=0))
 
 
-def centring(middle: Floats) -> Floats:
+def centring(middle: Floats) -> Pose:
     """The slide along the table that takes `middle` to the origin."""
     return make_pose(translation=np.append(-middle, 0))
 

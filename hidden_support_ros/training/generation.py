@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 from tqdm import tqdm
 
-from hidden_support_ros.archives import open_archive, write_archive
+from hidden_support_ros._util.archives import open_archive, write_archive
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.physics.world import World

@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hidden_support_ros.arrays import Bytes
+from hidden_support_ros._util.arrays import Bytes
 from hidden_support_ros.config import GeneratorConfig
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.networks.card import LATENT_SIZE, Card
 from hidden_support_ros.networks.critic import Critic, StabilityScorer
 from hidden_support_ros.networks.generator import Generator, states_of_classes
+from hidden_support_ros.networks.partial_grid import FREE
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.perception.partial_grid import FREE
 from hidden_support_ros.training.examples import Examples
 from hidden_support_ros.training.losses import cross_entropy, expand, gradient_penalty
 from hidden_support_ros.training.presets import TrainConfig

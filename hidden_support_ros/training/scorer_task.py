@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from hidden_support_ros.arrays import Bytes, Floats
+from hidden_support_ros._util.arrays import Bytes, Floats, Pose, Values
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.poses import about_z
 from hidden_support_ros.geometry.voxels import Grid
@@ -24,7 +24,7 @@ from hidden_support_ros.training.scoring import (
     area_under_curve,
     centred_scenes,
     score_scenes,
-    spread,
+    subsample,
 )
 from hidden_support_ros.training.shards import StoredScene, read_scenes
 from hidden_support_ros.training.task import Batch, Task, on_device, side_views, stack
@@ -96,7 +96,7 @@ class ScorerTask(Task):
         return {"loss": loss.item(), "separation": -distance.item()}
 
     def validate(self) -> tuple[dict[str, float], Bytes]:
-        scenes = spread(self.held_out, _VALIDATION_SCENES)
+        scenes = subsample(self.held_out, _VALIDATION_SCENES)
         scores = self.scores(scenes)
         stable = np.array([scene.stable for scene in scenes])
         lowest_and_highest = [scenes[index] for index in np.argsort(scores)[[0, 1, -2, -1]]]
@@ -104,15 +104,15 @@ class ScorerTask(Task):
         return {"auc": area_under_curve(scores, stable)}, picture
 
     def finish(self) -> None:
-        scores = self.scores(spread(self.scenes, _NORMALISING_SCENES))
+        scores = self.scores(subsample(self.scenes, _NORMALISING_SCENES))
         self.scorer.mean += self.scorer.deviation * float(scores.mean())
         self.scorer.deviation *= float(scores.std())
 
-    def scores(self, scenes: Sequence[StoredScene]) -> Floats:
+    def scores(self, scenes: Sequence[StoredScene]) -> Values:
         with self.autocast():
             return score_scenes(self.scorer, self.card, scenes, self.library)
 
-    def _example(self, bodies: list[Body], placing: Floats, grid: Grid) -> dict[str, Floats]:
+    def _example(self, bodies: list[Body], placing: Pose, grid: Grid) -> dict[str, Floats]:
         return semantic([body.moved(placing) for body in bodies], grid, self.library)._asdict()
 
     def _scenes(self, batch: Batch) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from scipy.stats import rankdata
 from torch import Tensor
 
-from hidden_support_ros.arrays import Bools, Floats, Ints
+from hidden_support_ros._util.arrays import Flags, Floats, Indices, Values
 from hidden_support_ros.networks.card import Card
 from hidden_support_ros.networks.critic import StabilityScorer
 from hidden_support_ros.networks.weights import open_weights
@@ -46,7 +46,7 @@ def centred_scenes(scenes: Sequence[StoredScene], card: Card, library: Library) 
     return expand(**stack(examples), count=len(card.classes))
 
 
-def area_under_curve(scores: Floats, stable: Bools, groups: Ints | None = None) -> float:
+def area_under_curve(scores: Values, stable: Flags, groups: Indices | None = None) -> float:
     """The chance that a stable scene scores above an unstable one, of its own group if given."""
     groups = np.zeros(len(scores), int) if groups is None else groups
     wins = pairs = 0.0
@@ -57,6 +57,6 @@ def area_under_curve(scores: Floats, stable: Bools, groups: Ints | None = None) 
     return float(wins / max(pairs, 1))
 
 
-def spread(scenes: list[StoredScene], count: int) -> list[StoredScene]:
+def subsample(scenes: list[StoredScene], count: int) -> list[StoredScene]:
     """At most `count` scenes, from all over the list."""
     return scenes[:: len(scenes) // count + 1]

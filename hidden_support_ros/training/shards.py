@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hidden_support_ros.archives import open_archive
-from hidden_support_ros.arrays import Ints
+from hidden_support_ros._util.archives import open_archive
+from hidden_support_ros._util.arrays import Ints
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.poses import make_pose, quaternion_of
 from hidden_support_ros.objects.library import Library

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
-from hidden_support_ros.arrays import Bytes
+from hidden_support_ros._util.arrays import Bytes
 from hidden_support_ros.geometry.voxels import Grid
 from hidden_support_ros.networks.card import Card
 from hidden_support_ros.training.presets import TrainConfig

@@ -5,22 +5,22 @@ import numpy as np
 import pytest
 
 from hidden_support_ros import Config, InputError, Scene
+from hidden_support_ros.cell.observation import observe
 from hidden_support_ros.evaluation.calibrating import fit_calibration
-from hidden_support_ros.findings import Finding
 from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.imagination.belief import Belief
 from hidden_support_ros.imagination.calibration import Calibration, Evidence
 from hidden_support_ros.imagination.density import Density
-from hidden_support_ros.imagination.hypothesis import Hypothesis, Member
+from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.imagination.moves import Moves
 from hidden_support_ros.imagination.pruning import pruned
 from hidden_support_ros.imagination.refinement import Refiner
 from hidden_support_ros.imagination.search import Search
+from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.perception.observation import observe
-from hidden_support_ros.perception.visible import fit_visible
 from hidden_support_ros.physics.world import World
 from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.registration.visible import fit_visible
 from hidden_support_ros.simulation.still_life import photograph
 from hidden_support_ros.simulation.views import random_view
 
@@ -77,7 +77,7 @@ def test_refinement_closes_an_error_of_pose_but_not_a_missing_support(demo, libr
     rng = np.random.default_rng(0)
     seen = observe(demo.frame, library, rng)
     fits = fit_visible(seen, library, Config().fit, rng)
-    lifted = [Member(fit.body.moved(make_pose(translation=[0, 0, 0.003])), fit) for fit in fits]
+    lifted = [fit.at(make_pose(translation=[0, 0, 0.003]) @ fit.body.pose) for fit in fits]
     refined = Refiner(seen).refine(Hypothesis.of(lifted, library, seen.noise), range(len(fits)))
     for fit, body, move in zip(fits, refined.bodies, refined.statics.moves, strict=True):
         assert abs(body.centre[2] - fit.body.centre[2]) < 0.001
@@ -111,13 +111,15 @@ def test_a_guess_that_holds_nothing_up_is_dropped_however_likely(pipeline, demo,
     rng, (can, *visible) = np.random.default_rng(0), demo.bodies
     seen = observe(demo.frame, library, rng)
     idle = can.moved(make_pose(translation=[0.6, 0, 0]))
-    members = [Member(body, given=Finding("visible", body, 1.0)) for body in visible]
-    best = Hypothesis.of([*members, Member(idle), Member(can)], library, seen.noise).rolled_out()
+    members = [Estimate(body, "seen") for body in visible]
+    best = Hypothesis.of(
+        [*members, Estimate(idle, "imagined"), Estimate(can, "imagined")], library, seen.noise
+    ).rolled_out()
     density = Density.flat(pipeline.imaginer.card.grid, library)
     search = Search(Moves(seen, Refiner(seen), rng, density), None)
     certain = Calibration(log_odds=Evidence(0, 0, 0, 0, 10))
     kept = pruned(Belief(best, [], [], density), search, certain, 0.05).best.members
-    assert [member.body for member in kept if member.is_guess] == [can]
+    assert [member.body for member in kept if member.is_new_guess] == [can]
 
 
 def test_an_answer_does_not_depend_on_the_frames_before_it(pipeline, heaps, demo, scene):

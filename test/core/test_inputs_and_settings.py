@@ -6,7 +6,7 @@ from PIL import Image
 
 from hidden_support_ros import Config, Frame, InputError, read_frame
 from hidden_support_ros.config import read_settings
-from hidden_support_ros.frame_folder import write_frame
+from hidden_support_ros.inputs.frame_folder import write_frame
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hidden_support_ros.cell.observation import observe
 from hidden_support_ros.geometry.poses import invert, look_at, make_pose, transform
 from hidden_support_ros.memory import Memory
-from hidden_support_ros.perception.observation import observe
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.still_life import photograph
 from hidden_support_ros.simulation.views import take_view

@@ -3,7 +3,7 @@ import pytest
 import trimesh
 
 from hidden_support_ros import InputError
-from hidden_support_ros.archives import write_archive
+from hidden_support_ros._util.archives import write_archive
 from hidden_support_ros.cli.main import main
 from hidden_support_ros.geometry.field import signed_distances
 from hidden_support_ros.geometry.poses import transform

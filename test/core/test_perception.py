@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hidden_support_ros import Config, InputError
+from hidden_support_ros.cell.observation import observe
 from hidden_support_ros.evaluation.matching import matched, surface_distances
 from hidden_support_ros.evaluation.truth import truth_of
 from hidden_support_ros.geometry.field import signed_distances
@@ -13,11 +14,10 @@ from hidden_support_ros.geometry.poses import invert, make_pose, transform
 from hidden_support_ros.geometry.render import plane_depth
 from hidden_support_ros.geometry.voxels import Grid
 from hidden_support_ros.networks.card import Card
+from hidden_support_ros.networks.parse import parse_voxels
+from hidden_support_ros.networks.partial_grid import FIRST_CLASS, FREE, UNKNOWN, partial_grid
 from hidden_support_ros.objects.model import voxels_of
-from hidden_support_ros.perception.observation import observe
-from hidden_support_ros.perception.parse import parse_voxels
-from hidden_support_ros.perception.partial_grid import FIRST_CLASS, FREE, UNKNOWN, partial_grid
-from hidden_support_ros.perception.visible import fit_visible
+from hidden_support_ros.registration.visible import fit_visible
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.views import random_view
 

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from hidden_support_ros.evaluation.judges import displacements
 from hidden_support_ros.geometry.poses import make_pose, quaternion_of, turn_between
-from hidden_support_ros.physics.solver import Limits, solve
+from hidden_support_ros.physics.solver import Constraints, solve
 from hidden_support_ros.physics.world import GRAVITY, World
 from hidden_support_ros.simulation.counterfactuals import counterfactual
 from hidden_support_ros.simulation.heaps import grow_heap, random_models
@@ -67,14 +67,14 @@ def test_quaternions_and_turns_agree_with_scipy(seed):
 
 @given(seed=st.integers(0, 2**32), count=st.integers(1, 7))
 def test_the_block_solver_agrees_with_least_squares(seed, count):
-    """Limits that are far past their offset stay pressed, which makes the problem linear."""
+    """Limits that are far past their offset stay active, which makes the problem linear."""
     rng = np.random.default_rng(seed)
     objects = np.array([rng.choice(count + 1, 2, replace=False) - 1 for _ in range(count)])
     rows, dense = 0.1 * rng.normal(size=(count, 2, 6)), np.zeros((count, count + 1, 6))
     dense[np.arange(count)[:, None], objects] = rows
     dense = dense[:, :-1].reshape(count, -1)
-    goals = np.tile(np.eye(6, 7), (count, 1, 1))
-    limits = Limits(objects, rows, np.full(count, -1.0), np.ones(count))
-    motions, _ = solve(goals, limits, np.ones(count, bool), np.zeros((count, 6)))
+    objectives = np.tile(np.eye(6, 7), (count, 1, 1))
+    constraints = Constraints(objects, rows, np.full(count, -1.0), np.ones(count))
+    motions, _ = solve(objectives, constraints, np.ones(count, bool), np.zeros((count, 6)))
     expected = np.linalg.solve(np.eye(6 * count) + dense.T @ dense, dense.sum(axis=0))
     assert np.allclose(motions.ravel(), expected)

@@ -11,8 +11,8 @@ from hidden_support_ros import Config, Scene
 from hidden_support_ros.cli.main import main
 from hidden_support_ros.evaluation.tally import Comparison
 from hidden_support_ros.evaluation.truth import truth_of
-from hidden_support_ros.frame_folder import write_frame
 from hidden_support_ros.geometry.poses import about_z, make_pose
+from hidden_support_ros.inputs.frame_folder import write_frame
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.pipeline import Pipeline

@@ -6,8 +6,8 @@ import pytest
 
 from hidden_support_ros import Alternative, Scene, SceneObject
 from hidden_support_ros.cli.main import main
-from hidden_support_ros.frame_folder import write_frame
 from hidden_support_ros.geometry.poses import LEVEL
+from hidden_support_ros.inputs.frame_folder import write_frame
 from hidden_support_ros.planning.picks import SAFE, plan
 from hidden_support_ros.planning.removals import Removals
 

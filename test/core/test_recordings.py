@@ -12,12 +12,12 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from hidden_support_ros import InputError, Scene, read_frame
 from hidden_support_ros.cli.main import main
-from hidden_support_ros.frame_folder import write_frame
 from hidden_support_ros.geometry.poses import about_z, invert, make_pose, quaternion_of
-from hidden_support_ros.recordings.bag import _types
-from hidden_support_ros.recordings.config import RecordingConfig
-from hidden_support_ros.recordings.sources import frames_in
-from hidden_support_ros.streams.images import depth_of, labels_of
+from hidden_support_ros.inputs.bag import _types
+from hidden_support_ros.inputs.config import RecordingConfig
+from hidden_support_ros.inputs.frame_folder import write_frame
+from hidden_support_ros.inputs.images import depth_of, labels_of
+from hidden_support_ros.inputs.sources import frames_in
 
 TYPES = _types()
 

@@ -9,7 +9,7 @@ from hidden_support_ros.objects.model import Body
 from hidden_support_ros.physics.contacts import GAP, GROUND, SECOND, find_contacts, renew_contacts
 from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.physics.rollout import roll_out
-from hidden_support_ros.physics.solver import Limits, solve
+from hidden_support_ros.physics.solver import Constraints, solve
 from hidden_support_ros.physics.statics import FALL, equilibrium, imbalances
 
 
@@ -27,20 +27,28 @@ def statics_of(bodies, library):
 def test_the_solver_finds_the_minimum_that_a_general_optimiser_does(seed):
     rng = np.random.default_rng(seed)
     roots = rng.normal(size=(3, 6, 6))
-    goals = np.concatenate([roots @ roots.transpose(0, 2, 1) + np.eye(6), roots[..., :1]], axis=2)
+    objectives = np.concatenate(
+        [roots @ roots.transpose(0, 2, 1) + np.eye(6), roots[..., :1]], axis=2
+    )
     objects = np.array([rng.choice(4, 2, replace=False) - 1 for _ in range(30)])
-    limits = Limits(
+    constraints = Constraints(
         objects, rng.normal(size=(30, 2, 6)), rng.normal(size=30), rng.uniform(1, 9, 30)
     )
     free = np.array([True, False, True])
 
     def energy(flat):
         motions = flat.reshape(3, 6) * free[:, None]
-        room = limits.offsets + (limits.rows * np.vstack([motions, [0] * 6])[objects]).sum((1, 2))
-        own = np.einsum("ni,nij,nj", motions, goals[..., :6], motions) / 2
-        return own - (goals[..., 6] * motions).sum() + limits.stiffness @ room.clip(max=0) ** 2 / 2
+        room = constraints.offsets + (
+            constraints.jacobians * np.vstack([motions, [0] * 6])[objects]
+        ).sum((1, 2))
+        own = np.einsum("ni,nij,nj", motions, objectives[..., :6], motions) / 2
+        return (
+            own
+            - (objectives[..., 6] * motions).sum()
+            + constraints.stiffness @ room.clip(max=0) ** 2 / 2
+        )
 
-    motions, forces = solve(goals, limits, free, rng.normal(size=(3, 6)))
+    motions, forces = solve(objectives, constraints, free, rng.normal(size=(3, 6)))
     assert energy(motions) <= minimize(energy, np.zeros(18)).fun + 1e-6
     assert not motions[1].any()
     assert forces.min() >= 0

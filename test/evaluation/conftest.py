@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hidden_support_ros import Scene, SceneObject
-from hidden_support_ros.archives import write_archive
+from hidden_support_ros._util.archives import write_archive
 from hidden_support_ros.evaluation.truth import truth_of
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import look_at, make_pose, transform

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hidden_support_ros.evaluation.benchmark import Spread, Timing, format_comparison, time_system
+from hidden_support_ros.evaluation.benchmark import Latency, Timing, format_comparison, time_system
 from hidden_support_ros.evaluation.workloads import streams
 
 
@@ -23,8 +23,8 @@ def test_frames_without_truth_have_no_recall(view, perfect, library):
 
 
 def test_the_speed_ratio_is_the_baselines_time_over_ours():
-    ours = Timing("ours", {}, Spread(10, 20, 100), 1.0)
-    baseline = Timing("theirs", {}, Spread(40, 40, 50), None)
+    ours = Timing("ours", {}, Latency(10, 20, 100), 1.0)
+    baseline = Timing("theirs", {}, Latency(40, 40, 50), None)
     assert format_comparison(ours, baseline).split()[-3:] == ["4.00x", "2.00x", "0.50x"]
 
 

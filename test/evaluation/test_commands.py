@@ -8,7 +8,7 @@ from hidden_support_ros import evaluation
 from hidden_support_ros.cli.answers import save_answer
 from hidden_support_ros.cli.main import main
 from hidden_support_ros.evaluation.truth import write_truth
-from hidden_support_ros.frame_folder import write_frame
+from hidden_support_ros.inputs.frame_folder import write_frame
 
 RESCORE = "evaluate frames --answers answers --out out --judge pybullet"
 

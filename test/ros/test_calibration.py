@@ -5,8 +5,8 @@ from std_msgs.msg import Header
 
 from hidden_support_ros import InputError
 from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.inputs.camera_info import intrinsics_of
 from hidden_support_ros.ros.simulated_camera import camera_info_message
-from hidden_support_ros.streams.calibration import calibration_of
 
 CAMERA = Camera(500.0, 400.0, 320.0, 240.0, 640, 480)
 SHAPE = (480, 640)
@@ -21,7 +21,7 @@ def info(**fields):
 
 def test_raw_images_use_k_and_d_and_rectified_ones_p():
     both = info(d=[0.1], p=np.array([450.0, 0, 300, 0, 0, 450, 200, 0, 0, 0, 1, 0]))
-    raw, rectified = (calibration_of(both, SHAPE, choice) for choice in (False, True))
+    raw, rectified = (intrinsics_of(both, SHAPE, choice) for choice in (False, True))
     assert (raw.camera, raw.model) == (CAMERA, "plumb_bob")
     assert (rectified.camera, rectified.model) == (Camera(450, 450, 300, 200, 640, 480), "")
 
@@ -29,7 +29,7 @@ def test_raw_images_use_k_and_d_and_rectified_ones_p():
 def test_the_region_is_cut_before_binning():
     region = RegionOfInterest(x_offset=100, y_offset=40, width=400, height=320)
     binned = info(roi=region, binning_x=2, binning_y=4)
-    assert calibration_of(binned, (80, 200), False).camera == Camera(250, 100, 110, 50, 200, 80)
+    assert intrinsics_of(binned, (80, 200), False).camera == Camera(250, 100, 110, 50, 200, 80)
     assert np.array_equal(binned.k, CAMERA.K.ravel())
 
 
@@ -47,7 +47,7 @@ def test_the_region_is_cut_before_binning():
     ],
 )
 def test_undistortion_fetches_the_pixel_that_the_lens_lit(model, d, source):
-    lens = calibration_of(info(distortion_model=model, d=list(map(float, d))), SHAPE, False)
+    lens = intrinsics_of(info(distortion_model=model, d=list(map(float, d))), SHAPE, False)
     rows, columns = np.indices(SHAPE)
     sources = lens.undistort(np.stack([columns, rows], axis=-1), outside=-1)
     assert tuple(sources[440, 570]) == source
@@ -55,7 +55,7 @@ def test_undistortion_fetches_the_pixel_that_the_lens_lit(model, d, source):
 
 
 def test_what_the_lens_puts_outside_the_image_is_marked():
-    lens = calibration_of(info(d=[0.5]), SHAPE, False)
+    lens = intrinsics_of(info(d=[0.5]), SHAPE, False)
     straight = lens.undistort(np.ones(SHAPE), outside=7)
     assert (straight[0, 0], straight[240, 320]) == (7, 1)
 
@@ -72,4 +72,4 @@ def test_what_the_lens_puts_outside_the_image_is_marked():
 )
 def test_broken_calibration_names_its_cause(fields, cause):
     with pytest.raises(InputError, match=cause):
-        calibration_of(info(**fields), SHAPE, False)
+        intrinsics_of(info(**fields), SHAPE, False)

@@ -8,9 +8,9 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from hidden_support_ros import InputError
+from hidden_support_ros.inputs.capture import UNLABELLED, registered_labels
+from hidden_support_ros.inputs.images import LAYOUTS, color_of, depth_of, pixels
 from hidden_support_ros.ros.messages import image_message
-from hidden_support_ros.streams.capture import UNLABELLED, registered_labels
-from hidden_support_ros.streams.images import LAYOUTS, color_of, depth_of, pixels
 
 
 def message(values, encoding):

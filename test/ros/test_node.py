@@ -25,11 +25,11 @@ from visualization_msgs.msg import Marker, MarkerArray
 from hidden_support_ros import Scene
 from hidden_support_ros.cli.main import main
 from hidden_support_ros.geometry.poses import transform
+from hidden_support_ros.inputs.images import color_of
+from hidden_support_ros.inputs.pairing import seconds_of
 from hidden_support_ros.ros.messages import pose_of
 from hidden_support_ros.ros.simulated_camera import stream_messages
 from hidden_support_ros.simulation.demo import demo_view
-from hidden_support_ros.streams.images import color_of
-from hidden_support_ros.streams.pairing import seconds_of
 
 SETTINGS = Path(get_package_share_directory("hidden_support_ros"), "config/imagine.yaml")
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR

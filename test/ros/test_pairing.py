@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hidden_support_ros.streams.pairing import MAX_ITEMS, Pairing, Recent
+from hidden_support_ros.inputs.pairing import MAX_ITEMS, Pairing, Recent
 
 PERIOD = 1 / 30
 

@@ -10,7 +10,7 @@ from tf2_msgs.msg import TFMessage
 from hidden_support_ros import Config
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.ros.config import NodeConfig
-from hidden_support_ros.ros.perception import Perception
+from hidden_support_ros.ros.loop import AnswerLoop
 from hidden_support_ros.ros.simulated_camera import stream_messages, tf_message
 from hidden_support_ros.ros.transforms import Transforms
 from hidden_support_ros.simulation.still_life import photograph
@@ -28,7 +28,7 @@ class Cell:
         config = NodeConfig.from_flat({"sync.max_delay": 2.0, "max_rate": 100.0})
         pipeline = Pipeline(Config(method="visible"))
         pipeline.warm_up()
-        self.loop = Perception(self.node, config, pipeline, Transforms(self.node), lambda _: None)
+        self.loop = AnswerLoop(self.node, config, pipeline, Transforms(self.node), lambda _: None)
         self.scenes = graph.record(String, "imagine/scene")
         self.publishers = {
             topic: graph.node.create_publisher(type(message), topic, 10)

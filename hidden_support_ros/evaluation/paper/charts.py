@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hidden_support_ros.arrays import Floats, Ints
+from hidden_support_ros._util.arrays import Floats, Ints
 from hidden_support_ros.evaluation.measures import estimate
 from hidden_support_ros.evaluation.paper.contenders import METHODS, PARSED_TRUTH, VISIBLE_TRUTH
 from hidden_support_ros.evaluation.paper.study import Scores, Study, Tallies

@@ -4,19 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hidden_support_ros.arrays import Floats
+from hidden_support_ros._util.arrays import Floats, Pose
+from hidden_support_ros.cell.observation import Observation, observe
 from hidden_support_ros.config import Config
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.evaluation.truth import Truth
-from hidden_support_ros.findings import Finding, compose_scene
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.imagination.explainer import Parts
 from hidden_support_ros.networks.card import Model
+from hidden_support_ros.networks.parse import parse_voxels
+from hidden_support_ros.objects.estimate import Estimate, Names
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.perception.observation import Observation, observe
-from hidden_support_ros.perception.parse import parse_voxels
-from hidden_support_ros.perception.visible import fit_visible
 from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.registration.visible import fit_visible
 from hidden_support_ros.scene import Scene
 from hidden_support_ros.training.examples import semantic
 from hidden_support_ros.training.losses import expand
@@ -34,7 +34,7 @@ class Contenders:
             raise InputError("--report compares the shipped weights; leave out generator.weights")
         self.config, self.library = config, Library.load(config.library)
         pipelines = {m: Pipeline(config.model_copy(update={"method": m})) for m in METHODS}
-        self.imaginers = {m: own.imaginer for m, own in pipelines.items() if own.imaginer}
+        self.imaginers = {m: own.imaginer for m, own in pipelines.items()}
         self._full = pipelines["full"]
         self.card = self.imaginers["paper"].card
         self.answerers: dict[str, Answerer] = {
@@ -58,11 +58,8 @@ class Contenders:
 
     def peak(self, seen: Observation) -> Floats:
         """Where the `full` generator most expects a hidden object."""
-        assert self._full.explainer is not None
-        fits = fit_visible(seen, self.library, self.config.fit, self.rng())
-        return self._full.explainer.density(
-            seen, fits, [fit.body for fit in fits], self.rng()
-        ).peak()
+        visible = fit_visible(seen, self.library, self.config.fit, self.rng())
+        return self._full.explainer.density(seen, visible, self.rng()).peak()
 
     def ablations(self) -> dict[str, Answerer]:
         """The `full` method with one part left out."""
@@ -83,15 +80,19 @@ class Contenders:
         """The paper's floor: what voxels and the parse lose by themselves."""
         seen = self.observe(frame)
         occupancy = self.true_occupancy(seen, truth)
-        findings = parse_voxels(occupancy, self.card, seen, self.library, self.rng())
-        return compose_scene(findings, frame, seen.table_from_camera)
+        estimates = parse_voxels(occupancy, self.card, seen, self.library, self.rng())
+        return _scene(estimates, frame, seen.table_from_camera)
 
     def _visible_truth(self, frame: Frame, truth: Truth) -> Scene:
         """The best that any method can do without imagining."""
         table = self.observe(frame).table_from_camera
-        findings = [
-            Finding("visible", body.moved(table), 1.0)
+        estimates = [
+            Estimate(body.moved(table), "seen")
             for body, item in zip(truth.bodies(self.library), truth.objects, strict=True)
             if not item.hidden
         ]
-        return compose_scene(findings, frame, table)
+        return _scene(estimates, frame, table)
+
+
+def _scene(estimates: list[Estimate], frame: Frame, table_from_camera: Pose) -> Scene:
+    return Scene.of(Names().give(estimates), table_from_camera).seen_from(frame.world_from_camera)

@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import ndimage
 
-from hidden_support_ros.arrays import Bools, Bytes, Floats
+from hidden_support_ros._util.arrays import Bools, Bytes, Floats
+from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.evaluation.paper.contenders import METHODS, Contenders
 from hidden_support_ros.evaluation.paper.study import Case
 from hidden_support_ros.geometry.camera import Camera
@@ -18,10 +19,9 @@ from hidden_support_ros.geometry.render import render
 from hidden_support_ros.geometry.shading import shade
 from hidden_support_ros.geometry.voxels import Grid
 from hidden_support_ros.imagination.imaginer import Imaginer
+from hidden_support_ros.networks.partial_grid import FIRST_CLASS, UNKNOWN, partial_grid
 from hidden_support_ros.objects.hulls import convex_hull
 from hidden_support_ros.objects.model import Body, voxels_of
-from hidden_support_ros.perception.observation import Observation
-from hidden_support_ros.perception.partial_grid import FIRST_CLASS, UNKNOWN, partial_grid
 
 _GOLD, _ORANGE, _WHITE = (0.95, 0.78, 0.25), (1.0, 0.45, 0.1), (1.0, 1.0, 1.0)
 _CAMERA = Camera(430.0, 430.0, 159.5, 109.5, 320, 220)

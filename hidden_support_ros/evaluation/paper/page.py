@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from hidden_support_ros._util.files import write_atomically
 from hidden_support_ros.config import Config
 from hidden_support_ros.evaluation.measures import CONFIDENCE, estimate
 from hidden_support_ros.evaluation.paper import charts, galleries
@@ -10,7 +11,6 @@ from hidden_support_ros.evaluation.paper.contenders import Contenders
 from hidden_support_ros.evaluation.paper.study import Tallies, run_study
 from hidden_support_ros.evaluation.report import format_estimate
 from hidden_support_ros.evaluation.tally import Tally
-from hidden_support_ros.files import write_atomically
 from hidden_support_ros.training.shards import Split
 
 FORMAT = 1

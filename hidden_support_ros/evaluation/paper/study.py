@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from hidden_support_ros.arrays import Bools, Floats, Ints
+from hidden_support_ros._util.arrays import Flags, Floats, Ints
 from hidden_support_ros.evaluation.judges import Judge, open_judge
 from hidden_support_ros.evaluation.paper.contenders import Answerer, Contenders
 from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
@@ -20,7 +20,12 @@ from hidden_support_ros.geometry.field import signed_distances
 from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE
 from hidden_support_ros.networks.weights import shipped_weights
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.training.scoring import area_under_curve, load_scorer, score_scenes, spread
+from hidden_support_ros.training.scoring import (
+    area_under_curve,
+    load_scorer,
+    score_scenes,
+    subsample,
+)
 from hidden_support_ros.training.shards import Split, read_scenes
 
 ENGINES = ("mujoco", "pybullet")
@@ -35,7 +40,7 @@ class Scores:
     """The stability scorer on held-out scenes."""
 
     values: Floats
-    stable: Bools
+    stable: Flags
     counts: Ints  # a row per scene of how many objects of each class it has
 
     @property
@@ -115,7 +120,7 @@ def _peak_hits(case: Case, contenders: Contenders) -> tuple[bool, bool]:
 
 def _scores(data: Path, split: Split, count: int, library: Library) -> Scores:
     card, scorer = load_scorer(shipped_weights("scorer"))
-    scenes = spread(read_scenes(data, "stability", split, library), count)
+    scenes = subsample(read_scenes(data, "stability", split, library), count)
     counts = [[scene.models.count(model) for model in library] for scene in scenes]
     stable = np.array([scene.stable for scene in scenes])
     return Scores(score_scenes(scorer, card, scenes, library), stable, np.array(counts))

@@ -1,0 +1,1 @@
+"""Arrays, kernels, threads, timing and files: nothing here knows about heaps."""

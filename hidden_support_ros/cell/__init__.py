@@ -1,0 +1,1 @@
+"""The place that the heap is in: its floor, the robot and what the sensor saw."""

@@ -1,0 +1,25 @@
+"""Whatever a path holds, as named frames."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.inputs.bop import CAMERAS, bop_frames
+from hidden_support_ros.inputs.config import RecordingConfig
+from hidden_support_ros.inputs.frame_folder import read_frame
+
+
+def frames_in(
+    path: Path, config: RecordingConfig, classes: Sequence[str]
+) -> Iterator[tuple[str, Callable[[], Frame]]]:
+    """A folder's one frame has no name. Frames are read on call, so a bad one ends nothing."""
+    if path.suffix in (".mcap", ".db3") or (path / "metadata.yaml").is_file():
+        from hidden_support_ros.inputs.bag import bag_frames  # rosbags is slow to import
+
+        yield from islice(bag_frames(path, config, classes), 0, None, config.every)
+    elif (path / CAMERAS).is_file():
+        yield from islice(bop_frames(path, config, classes), 0, None, config.every)
+    else:
+        yield "", partial(read_frame, path)

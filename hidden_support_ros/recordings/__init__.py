@@ -1,1 +1,0 @@
-"""Frames from ROS 2 bags and BOP scenes."""

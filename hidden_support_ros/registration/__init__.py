@@ -1,0 +1,1 @@
+"""The poses of the visible objects of known class."""

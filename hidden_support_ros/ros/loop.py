@@ -1,0 +1,160 @@
+"""The active node's loop: the newest capture goes to a worker, and its answer to the topics."""
+
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from rclpy.node import Node
+
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.inputs.capture import Capture
+from hidden_support_ros.memory import Memory
+from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.ros.answer import Answer, answer_for
+from hidden_support_ros.ros.config import NodeConfig
+from hidden_support_ros.ros.health import Meter, Status
+from hidden_support_ros.ros.inputs import Inputs
+from hidden_support_ros.ros.outputs import Outputs
+from hidden_support_ros.ros.process import every, until
+from hidden_support_ros.ros.transforms import Transforms
+
+_Result = TypeVar("_Result")
+
+TICK = 0.1  # seconds between looks for new publishers and late transforms
+
+
+class AnswerLoop:
+    """Only `answer_for` and drawing run on the worker; all but the memory is the executor's."""
+
+    def __init__(
+        self,
+        node: Node,
+        config: NodeConfig,
+        pipeline: Pipeline,
+        transforms: Transforms | None,
+        on_answer: Callable[[Answer], None],
+    ) -> None:
+        self._node, self._config, self._pipeline = node, config, pipeline
+        self._on_answer = on_answer
+        self._inputs = Inputs(node, config, pipeline.all_names, transforms, self._advance)
+        self._outputs = Outputs(node, config, pipeline.library)
+        self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="imagine")
+        self._answering: Future[Answer] | None = None
+        self._drawing: Future[None] | None = None
+        self._started, self._answered = Meter(), Meter()
+        self._latest: Answer | None = None
+        self.capture: Capture | None = None  # the last one tried, even if it failed
+        self._memory, self._remembered_in = Memory(), (0, "")
+        self._latency = 0.0
+        self._failure = ""  # of the last frame
+        self._failures = 0
+        self._requests = 0
+        self._closed = False
+        self._job_done = node.create_guard_condition(self._advance)
+        self._timer = every(node, TICK, self._tick)
+
+    def close(self) -> None:
+        self._closed = True
+        self._worker.shutdown(cancel_futures=True)
+        self._node.destroy_timer(self._timer)
+        self._node.destroy_guard_condition(self._job_done)
+        self._inputs.close()
+        self._outputs.erase()
+        self._outputs.close()
+
+    async def next_answer(self) -> Answer:
+        """The answer to a frame taken after this call. Raises `InputError` if none comes."""
+        asked_at, timeout = time.monotonic(), self._config.request_timeout
+
+        def fresh() -> Answer | None:
+            latest = self._latest
+            return latest if latest and latest.capture.taken_at >= asked_at else None
+
+        self._requests += 1
+        await until(self._node, lambda: self._closed or fresh() is not None, timeout)
+        self._requests -= 1
+        if self._closed:
+            raise InputError("the node was deactivated")
+        if answer := fresh():
+            return answer
+        raise InputError(f"no new frame was answered in {timeout:g} s: {self._hindrance()}")
+
+    def status(self) -> Status:
+        depth = self._inputs.depth.meter
+        values: dict[str, object] = {
+            "depth rate (Hz)": f"{depth.rate():.1f}",
+            "segmentation rate (Hz)": f"{self._inputs.labels.meter.rate():.1f}",
+            "answer rate (Hz)": f"{self._answered.rate():.1f}",
+            "latency (ms)": f"{self._latency * 1000:.0f}",
+            "frames answered": self._answered.count,
+            "frames failed": self._failures,
+            "frames dropped": depth.count - self._started.count,
+            "label names from": self._inputs.label_names()[1],
+        }
+        patience = self._config.sync.max_delay + 1 / self._config.max_rate
+        if self._failure and self._started.idle() <= patience:
+            return Status("ERROR", self._failure, {"state": "failed"} | values)
+        if self._latest is None:
+            return Status("WARN", self._hindrance(), {"state": "waiting"} | values)
+        if (idle := self._answered.idle()) > patience:
+            cause = f"the last answer is {idle:.0f} s old: {self._hindrance()}"
+            return Status("WARN", cause, {"state": "stale"} | values)
+        state = "answering" if self._latest.scene.objects else "empty"
+        return Status("OK", self._latest.summary, {"state": state} | values)
+
+    def _hindrance(self) -> str:
+        causes = "; ".join(filter(None, [self._inputs.missing(), self._failure]))
+        return causes or ("working on a frame" if self._answering else "waiting for a new frame")
+
+    def _tick(self) -> None:
+        self._inputs.follow(with_color=self._outputs.overlay_wanted)
+        self._advance()
+
+    def _advance(self) -> None:
+        """Collect what the worker has finished, and give it the newest capture if it is free."""
+        if self._closed:
+            return
+        if self._answering and self._answering.done():
+            job, self._answering = self._answering, None
+            self._collect(job)
+        if self._drawing and self._drawing.done():
+            drawing, self._drawing = self._drawing, None
+            drawing.result()
+        rested = self._requests or self._started.idle() >= 1 / self._config.max_rate
+        if rested and not (self._answering or self._drawing) and (capture := self._inputs.take()):
+            self._started.tick()
+            self.capture = capture
+            self._answering = self._submit(
+                answer_for, capture, self._pipeline, self._config, self._memory_for(capture)
+            )
+
+    def _memory_for(self, capture: Capture) -> Memory | None:
+        """A memory is void after a jump back in time, or in another frame of reference."""
+        setting = (self._inputs.restarts, capture.header.frame_id)
+        if setting != self._remembered_in:
+            self._memory, self._remembered_in = Memory(), setting
+        return self._memory if self._config.memory else None
+
+    def _submit(self, work: Callable[..., _Result], *arguments: object) -> Future[_Result]:
+        job = self._worker.submit(work, *arguments)
+        job.add_done_callback(lambda _: self._job_done.trigger())
+        return job
+
+    def _collect(self, job: Future[Answer]) -> None:
+        try:
+            answer = job.result()
+            self._outputs.publish(answer)
+        except Exception as error:
+            self._failures += 1
+            expected = isinstance(error, InputError)
+            self._failure = f"bad frame: {error}" if expected else f"internal error: {error!r}"
+            details = self._failure if expected else traceback.format_exc()
+            self._node.get_logger().error(details, throttle_duration_sec=5)
+            return
+        self._answered.tick()
+        self._latest, self._failure = answer, ""
+        self._latency = time.monotonic() - answer.capture.taken_at
+        self._on_answer(answer)
+        self._drawing = self._submit(self._outputs.draw, answer)

@@ -1,0 +1,1 @@
+"""Boxes around seen geometry of no known class."""
