@@ -18,7 +18,7 @@ from hidden_support_ros.objects.sampling import build_field, cell_centres
 
 MESH_SUFFIXES = (".stl", ".obj", ".ply", ".glb")
 MAX_FILE_BYTES = 200 * 2**20
-SIZE_RANGE = (0.01, 1.0)  # metres, along the longest side
+SIZE_RANGE = (0.005, 1.0)  # metres, along the longest side
 MASS_RANGE = (0.001, 50.0)  # kg
 _LIGHT_FACES = 1500
 _COARSE_FACES = 300
