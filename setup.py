@@ -50,6 +50,7 @@ setup(
     entry_points={"console_scripts": [f"hidden-support = {NAME}.cli.main:main"]},
     install_requires=[
         "fast-simplification",
+        "mapbox-earcut",
         "numba",
         "numpy>=1.26",
         "pillow>=10.1",
