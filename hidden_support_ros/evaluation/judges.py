@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from hidden_support_ros.objects.model import Body
 
 FRICTION = 0.8
 SECONDS = 1.0
+BOX_DENSITY = 300.0  # kg/m^3, whatever the pipeline assumes
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,15 @@ class Judge:
 
     def __call__(self, bodies: Sequence[Body]) -> Points:
         """The displacement of each centre, as a vector."""
-        return displacements(bodies, self.let_go(bodies))
+        return displacements(bodies, self.let_go([_weighed(body) for body in bodies]))
+
+
+def _weighed(body: Body) -> Body:
+    model, pose = body
+    if not model.box:
+        return body
+    mass = BOX_DENSITY * float(np.prod(model.box))
+    return Body(replace(model, mass=mass, inertia=model.inertia * mass / model.mass), pose)
 
 
 def displacements(before: Sequence[Body], after: Sequence[Body]) -> Points:

@@ -1,7 +1,7 @@
 """Library objects on an endless table in MuJoCo: an engine that the pipeline never uses."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 import mujoco
 import numpy as np
@@ -61,7 +61,7 @@ def _body(body: Body, index: int) -> str:
     )
 
 
-@cache
+@lru_cache(maxsize=256)  # bounded, since every box is a model of its own
 def _hull_texts(model: ObjectModel) -> list[str]:
     return [_text(hull) for hull in model.hulls]
 

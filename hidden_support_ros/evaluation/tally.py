@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from hidden_support_ros._util.arrays import Bools, DepthImage, Flags, Floats, Ints, Values
+from hidden_support_ros._util.arrays import Bools, DepthImage, Flags, Floats, Ints, Points, Values
 from hidden_support_ros.evaluation.judges import Judge
 from hidden_support_ros.evaluation.matching import (
     centre_distances,
@@ -128,14 +129,8 @@ class Comparison:
             item.centre(self._shapes) for item in true if item.hidden and item.supports_visible
         ]
         real = matched(centre_distances(centres, unseen), HIDDEN_DISTANCE)
-        found = matched(centre_distances(supporters, centres), HIDDEN_DISTANCE)
-        # A supporter that shows a few labelled pixels is reported as visible, as the format asks.
-        glimpsed = [
-            body.centre
-            for body, item in zip(self._reported, self._classified, strict=True)
-            if item.kind == "visible" and self._is_hidden_in_truth(body)
-        ]
-        located = matched(centre_distances(supporters, centres + glimpsed), HIDDEN_DISTANCE)
+        found = matched(centre_distances(supporters, self._spare_centres()), HIDDEN_DISTANCE)
+        guessed = matched(centre_distances(supporters, centres), HIDDEN_DISTANCE)
         probabilities = np.array([item.probability for item in self.scene.hidden])
         return {
             "true_hidden": sum(item.hidden for item in self.truth.objects),
@@ -145,7 +140,7 @@ class Comparison:
             "squared_error": ((probabilities - real) ** 2).sum(),
             "supporters": len(supporters),
             "supporters_found": found.sum(),
-            "supporters_located": located.sum(),
+            "supporters_guessed": guessed.sum(),
             **_by_probability(probabilities, real),
             "plain_scenes": not unseen,
             "false_alarms": not unseen and bool(imagined),
@@ -159,7 +154,8 @@ class Comparison:
             return {}
         reported = [body.moved(table) for body in self._reported]
         seen = [self._true[index].moved(table) for index in np.flatnonzero(self._seen)]
-        moves = judge(reported)
+        boxes = [box.moved(table) for box in self._loose_boxes]
+        moves = judge(reported + boxes)[: len(reported)]
         ends = np.reshape([body.centre for body in reported], (-1, 3)) + moves
         gaps = centre_distances([body.centre for body in seen], ends)
         gaps[~same_class(seen, reported)] = np.inf
@@ -188,6 +184,10 @@ class Comparison:
         return [item.body(self.library) for item in self._classified]
 
     @cached_property
+    def _loose_boxes(self) -> list[Body]:
+        return [item.body(self.library) for item in self._in_view.unknown if not item.fixed]
+
+    @cached_property
     def _in_view(self) -> Scene:
         return self.scene.moved(invert(self.scene.world_from_camera))
 
@@ -205,14 +205,23 @@ class Comparison:
         shares = 1 - distances.clip(max=AUC_RANGE) / AUC_RANGE
         return float(shares[linear_sum_assignment(shares, maximize=True)].sum())
 
-    def _is_hidden_in_truth(self, body: Body) -> bool:
-        """Whether the nearest true object of its class is a hidden one."""
-        twins = [
-            (float(np.linalg.norm(true.centre - body.centre)), item.hidden)
-            for true, item in zip(self._true, self._known, strict=True)
-            if true.model is body.model
+    def _spare_centres(self) -> Points:
+        """Of the reported objects and loose boxes that match no seen object.
+
+        Without that rule, a plate would pass for the can under it. A box has no class, so it
+        matches by its centre, and only a seen object that no reported one matches.
+        """
+        seen = [self._true[index] for index in np.flatnonzero(self._seen)]
+        distances = surface_distances(seen, self._reported, GHOST_DISTANCE)
+        missed = compress(seen, ~matched(distances, GHOST_DISTANCE))
+        strangers = (o for o in self.truth.objects if o.seen and o.class_name not in self.library)
+        unmatched = [body.centre for body in missed] + [o.centre(self._shapes) for o in strangers]
+        gaps = centre_distances([box.centre for box in self._loose_boxes], unmatched)
+        spare = [
+            *compress(self._reported, ~matched(distances.T, GHOST_DISTANCE)),
+            *compress(self._loose_boxes, ~matched(gaps, HIDDEN_DISTANCE)),
         ]
-        return min(twins, default=(0, False))[1]
+        return np.reshape([body.centre for body in spare], (-1, 3))
 
     @cached_property
     def _shapes(self) -> Library:

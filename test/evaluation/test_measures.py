@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hidden_support_ros.evaluation.judges import open_judge
+from hidden_support_ros import SceneObject
+from hidden_support_ros.evaluation.judges import Judge, open_judge
 from hidden_support_ros.evaluation.matching import matched, surface_distance
 from hidden_support_ros.evaluation.measures import estimate, measure
 from hidden_support_ros.evaluation.tally import Comparison
 from hidden_support_ros.geometry.poses import make_pose, random_rotations
+from hidden_support_ros.objects.box import box_model
 from hidden_support_ros.objects.model import Body
 
 seeded = settings(derandomize=True, deadline=None, max_examples=20, database=None)
@@ -39,13 +41,20 @@ def shifted(item, x=0.0, z=0.0):
     return replace(item, world_from_object=pose)
 
 
+def box_around(item, library, fixed=False):
+    low, high = library[item.class_name].bounds
+    pose = item.world_from_object @ make_pose(translation=(low + high) / 2)
+    size = tuple((high - low).tolist())
+    return SceneObject("unknown_1", "unknown", "unknown", pose, 1.0, size=size, fixed=fixed)
+
+
 @seeded
 @given(seeds)
 def test_the_truth_scores_perfectly_in_any_world(score, perfect, seed):
     rng = np.random.default_rng(seed)
     world = make_pose(random_rotations(rng, 1)[0], rng.normal(size=3))
-    ones = ["pose_recall", "hidden_count_ratio", "support_recall", "hidden_precision"]
-    ones += ["support_recall_any_kind", "add_s_auc"]
+    ones = ["pose_recall", "hidden_count_ratio", "supports_found", "hidden_precision"]
+    ones += ["support_recall", "add_s_auc"]
     zeros = ["ghosts", "depth_error_mm", "mislabelled", "exposed", "needless_unknown"]
     expected = dict.fromkeys(ones, 1) | dict.fromkeys(zeros, 0) | {"calibration_gap": 0.25}
     assert score(*perfect.objects, world=world) == pytest.approx(expected, abs=2e-3)
@@ -96,11 +105,45 @@ def test_hidden_objects_match_by_place_alone_and_one_to_one(score, perfect):
     near = shifted(replace(can, class_name="009_gelatin_box", probability=0.9), x=0.01)
     in_the_open = shifted(replace(can, probability=0.2), x=-0.25)
     found = score(plate, box, near, in_the_open)
-    assert (found["support_recall"], found["hidden_precision"], found["exposed"]) == (1, 0.5, 0.5)
+    assert (found["supports_found"], found["hidden_precision"], found["exposed"]) == (1, 0.5, 0.5)
     assert found["calibration_gap"] == pytest.approx(0.05)
     assert found["brier_skill"] == pytest.approx(1 - (0.1**2 + 0.2**2) / 2 / 0.25)
     assert score(can, can)["hidden_precision"] == 0.5
-    assert score(in_the_open)["support_recall"] == 0
+    assert score(in_the_open)["supports_found"] == 0
+
+
+def test_a_supporter_is_found_by_any_object_or_loose_box_near_it(score, perfect, library):
+    can, plate, box = perfect.objects
+    for support in (can, replace(can, kind="visible"), box_around(can, library)):
+        assert score(shifted(support, x=0.045), plate, box)["supports_found"] == 1
+        assert score(shifted(support, x=0.055), plate, box)["supports_found"] == 0
+    assert score(box_around(can, library, fixed=True), plate, box)["supports_found"] == 0
+
+
+def test_a_seen_object_does_not_pass_for_its_supporter(score, perfect, truth, library):
+    can, plate, _ = perfect.objects
+    assert np.linalg.norm(can.body(library).centre - plate.body(library).centre) < 0.05
+    for cover in (plate, shifted(plate, z=-0.015), box_around(plate, library)):
+        assert score(cover)["supports_found"] == 0
+        assert score(cover, can)["supports_found"] == 1
+    stranger = truth.objects[1].model_copy(update={"class_name": "lid"})
+    strange = truth.model_copy(update={"objects": (truth.objects[0], stranger)})
+    boxes = [box_around(item, library) for item in (plate, can)]
+    assert score(boxes[0], truth=strange)["supports_found"] == 0
+    assert score(*boxes, truth=strange)["supports_found"] == 1
+
+
+def test_only_a_loose_box_holds_an_object_up(score, perfect, library, judge):
+    can, plate, box = perfect.objects
+    assert score(box_around(can, library), plate, box, judge=judge)["holds"] == 1
+    assert score(box_around(can, library, fixed=True), plate, box, judge=judge)["holds"] == 0
+
+
+def test_the_judge_weighs_a_box_at_300_kilograms_a_cubic_metre():
+    given = []
+    Judge(lambda bodies: given.extend(bodies) or bodies)([Body(box_model((0.1,) * 3), np.eye(4))])
+    assert given[0].model.mass == pytest.approx(0.3)
+    assert given[0].model.inertia == pytest.approx(np.eye(3) * 0.3 * 0.1**2 / 6)
 
 
 def test_false_alarms_count_only_where_nothing_is_unseen(score, perfect, truth):

@@ -16,7 +16,7 @@ from hidden_support_ros.training.shards import Split
 FORMAT = 1
 _LOOKS = ("pose_recall", "depth_error_mm", "mislabelled", "hidden_count_ratio")
 _PHYSICS = ("shift_mm", "vertical_shift_mm", "holds")
-_ABLATED = ("holds", "shift_mm", "support_recall", "hidden_precision")
+_ABLATED = ("holds", "shift_mm", "supports_found", "hidden_precision")
 
 
 def write_report(data: Path, split: Split, count: int, config: Config, out: Path) -> str:
@@ -44,7 +44,7 @@ def write_report(data: Path, split: Split, count: int, config: Config, out: Path
         f"generator peaks within 5 cm of a hidden object in {near:.0%} of hard heaps, and "
         f"within 5 cm of its centre in {near_centre:.0%}.",
         _table(f"{heaps} heaps", study.heaps, (*_LOOKS, "false_alarm")),
-        _table(f"{hard} hard heaps", study.hard["mujoco"], (*_LOOKS, "support_recall")),
+        _table(f"{hard} hard heaps", study.hard["mujoco"], (*_LOOKS, "supports_found")),
         *(_table(f"Hard heaps in {name}", own, _PHYSICS) for name, own in study.hard.items()),
         _table("Ablation, on hard heaps in MuJoCo", study.ablations, _ABLATED),
         "Mean milliseconds a frame: "
