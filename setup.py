@@ -51,6 +51,7 @@ setup(
     install_requires=[
         "fast-simplification",
         "mapbox-earcut",
+        "mcap",
         "numba",
         "numpy>=1.26",
         "pillow>=10.1",
