@@ -4,7 +4,7 @@ from hidden_support_ros.config import Config
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.inputs.frame_folder import read_frame
-from hidden_support_ros.scene import Alternative, Occupancy, Scene, SceneObject, Support
+from hidden_support_ros.scene import Alternative, Notice, Occupancy, Scene, SceneObject, Support
 
 __version__ = "0.2.0"
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Config",
     "Frame",
     "InputError",
+    "Notice",
     "Occupancy",
     "Scene",
     "SceneObject",

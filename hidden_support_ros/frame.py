@@ -1,7 +1,8 @@
 """One view of a heap: the input of the pipeline."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,45 +18,75 @@ from hidden_support_ros._util.arrays import (
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import axes_around, is_rigid, make_pose
+from hidden_support_ros.objects.box import Box
 
 MAX_PIXELS = 4096 * 2160
+MAX_BOX_SIDE = 20.0  # metres
 PLAUSIBLE_DEPTH = (0.2, 6.0)  # metres, for the median reading
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Registered depth and labels. `Frame.create` checks and tidies raw arrays."""
+    """Registered depth, any masks, and what is known of the cell. `create` checks raw arrays."""
 
-    depth: DepthImage  # float32 metres along z; 0 is no reading
-    labels: IdImage  # int32 class id per pixel
+    depth: DepthImage  # 0 is no reading
+    labels: IdImage  # int32 class id per pixel; all 0 and with no names if there is no such mask
     label_names: Mapping[int, str]
     camera: Camera
     world_from_camera: Pose | None = None  # the world has z up
-    color: ColorImage | None = None  # RGB, for pictures only; any resolution
+    color: ColorImage | None = None  # RGB, at any resolution
     robot: Mask | None = None  # the pixels that show the robot, as does a label named "robot"
+    instances: IdImage | None = None  # an id for each object, and 0 for none
+    instance_names: Mapping[int, str] = field(default_factory=dict)  # their classes, where known
+    floor_height: float | None = None  # these three are in the world
+    region: Box | None = None  # objects are sought only inside it
+    fixtures: tuple[Box, ...] = ()  # known to be there, and never moving
+
+    def __post_init__(self) -> None:
+        is_described = self.floor_height is not None or self.region or self.fixtures
+        if is_described and self.world_from_camera is None:
+            raise InputError("floor_height, region and fixtures need world_from_camera")
 
     @classmethod
     def create(
         cls,
         depth: ArrayLike,
-        labels: ArrayLike,
-        label_names: Mapping[int, str],
+        labels: ArrayLike | None,
+        label_names: Mapping[int, str] | None,
         K: ArrayLike,
         world_from_camera: ArrayLike | None = None,
         color: ColorImage | None = None,
         robot: ArrayLike | None = None,
+        *,
+        instances: ArrayLike | None = None,
+        instance_names: Mapping[int, str] | None = None,
+        floor_height: float | None = None,
+        region: Mapping[str, Any] | None = None,
+        fixtures: Sequence[Mapping[str, Any]] = (),
     ) -> "Frame":
         """Depth is in metres, with 0, NaN or infinity for no reading. Raises `InputError`."""
         metres = checked_depth(depth)
+        shape = metres.shape
+        if floor_height is not None and not np.isfinite(floor_height):
+            raise InputError("floor_height must be a finite number of metres")
         return cls(
             metres,
-            checked_labels(labels, metres.shape),
-            dict(label_names),
-            checked_camera(K, metres.shape),
+            np.zeros(shape, np.int32) if labels is None else checked_labels(labels, shape),
+            {} if labels is None else dict(label_names or {}),
+            checked_camera(K, shape),
             None if world_from_camera is None else checked_pose(world_from_camera),
             color,
-            None if robot is None else checked_labels(robot, metres.shape) != 0,
+            None if robot is None else checked_labels(robot, shape) != 0,
+            None if instances is None else checked_labels(instances, shape),
+            dict(instance_names or {}),
+            floor_height,
+            None if region is None else checked_box(region, "region"),
+            tuple(checked_box(fixture, "a fixture") for fixture in fixtures),
         )
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.label_names or self.labels.any())
 
 
 def check_image_size(width: int, height: int) -> None:
@@ -118,16 +149,26 @@ def checked_camera(K: ArrayLike, shape: tuple[int, ...]) -> Camera:
     return camera
 
 
-def checked_pose(world_from_camera: ArrayLike) -> Pose:
-    pose = _square_matrix(world_from_camera, 4, "world_from_camera")
+def checked_pose(values: ArrayLike, name: str = "world_from_camera") -> Pose:
+    pose = _square_matrix(values, 4, name)
     if not is_rigid(pose):
         raise InputError(
-            "world_from_camera is not a rigid, row-major pose; give a rotation without scale or "
+            f"{name} is not a rigid, row-major pose; give a rotation without scale or "
             "mirroring, and 0, 0, 0, 1 as the last row"
         )
     if is_rigid(pose, tolerance=1e-5):
         return pose
     return make_pose(axes_around(pose[:3, 2], pose[:3, 0]), pose[:3, 3])
+
+
+def checked_box(box: Mapping[str, Any], name: str) -> Box:
+    try:
+        size, pose = np.array(box["size"], float).reshape(3), box["world_from_object"]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{name} must have a size of 3 lengths and a world_from_object") from error
+    if not 0 < size.min() <= size.max() <= MAX_BOX_SIDE:
+        raise InputError(f"the size of {name} must be in metres, over 0 and up to {MAX_BOX_SIDE:g}")
+    return Box(checked_pose(pose, f"the pose of {name}"), size)
 
 
 def _square_matrix(values: ArrayLike, side: int, name: str) -> Floats:

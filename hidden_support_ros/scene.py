@@ -10,7 +10,7 @@ import numpy as np
 from hidden_support_ros._util.arrays import Points, Pose, Values
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.poses import invert, transform
-from hidden_support_ros.objects.box import box_model
+from hidden_support_ros.objects.box import Box, box_model
 from hidden_support_ros.objects.estimate import Estimate, Kind, Origin
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
@@ -87,6 +87,13 @@ class Support(NamedTuple):
     probability: float
 
 
+class Notice(NamedTuple):
+    """A warning: something that the answer lacks, and why."""
+
+    code: str
+    message: str
+
+
 class Occupancy(NamedTuple):
     """The voxels that a hidden object may fill."""
 
@@ -103,16 +110,18 @@ class Occupancy(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """The one best complete scene, in a world whose z is up. Only `full` fills the last four."""
+    """The one best complete scene, in a world whose z is up. Only `full` does physics."""
 
     world_from_camera: Pose
     objects: tuple[SceneObject, ...]
-    world_from_table: Pose | None = None  # z = 0 is the table top; None if none was found
+    world_from_table: Pose | None = None  # z = 0 is the table top; None if no floor is known
     timing_ms: Mapping[str, float] = field(default_factory=dict)
     alternatives: tuple[Alternative, ...] = ()
     hidden_occupancy: Occupancy | None = None
     supports: tuple[Support, ...] = ()
     pick_order: tuple[str, ...] = ()
+    region: Box | None = None  # in which objects were sought, if it was given
+    warnings: tuple[Notice, ...] = ()
 
     @classmethod
     def of(cls, estimates: Iterable[Estimate], table_from_camera: Pose) -> "Scene":
@@ -156,6 +165,7 @@ class Scene:
             world_from_table=None if table is None else new_from_world @ table,
             alternatives=tuple(Alternative(w, all_moved(items)) for w, items in self.alternatives),
             hidden_occupancy=grid and Occupancy(new_from_world @ grid.world_from_grid, *grid[1:]),
+            region=self.region and self.region.moved(new_from_world),
         )
 
     def seen_from(self, world_from_camera: Pose | None) -> "Scene":
@@ -178,9 +188,13 @@ class Scene:
                 link._asdict() | {"probability": round(link.probability, _DIGITS)}
                 for link in self.supports
             ],
-            "pick_order": self.pick_order,
+            "warnings": [notice._asdict() for notice in self.warnings],
             "timing_ms": {stage: round(ms, 2) for stage, ms in self.timing_ms.items()},
         }
+        if self.world_from_table is not None or self.pick_order or not self.objects:
+            document["pick_order"] = self.pick_order
+        if self.region:
+            document["region"] = self.region.to_document()
         if self.world_from_table is not None:
             document["world_from_table"] = self.world_from_table.round(7).tolist()
         if grid := self.hidden_occupancy:
@@ -198,6 +212,7 @@ class Scene:
         if document["format"] != FORMAT:
             raise InputError(f"the scene has format {document['format']}; expected {FORMAT}")
         table, grid = document.get("world_from_table"), document.get("hidden_occupancy")
+        region = document.get("region")
         return cls(
             np.array(document["world_from_camera"], dtype=float),
             tuple(map(_object, document["objects"])),
@@ -216,6 +231,8 @@ class Scene:
             ),
             tuple(Support(**entry) for entry in document.get("supports", ())),
             tuple(document.get("pick_order", ())),
+            region and Box(np.array(region["world_from_object"], float), np.array(region["size"])),
+            tuple(Notice(**entry) for entry in document.get("warnings", ())),
         )
 
 

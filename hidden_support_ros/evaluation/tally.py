@@ -20,10 +20,10 @@ from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.geometry.render import NOTHING, plane_depth, render
 from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE
+from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.scene import Scene, SceneObject
-from hidden_support_ros.unknown.boxes import Box
 
 # Metres.
 CLEAN_TOLERANCE, NOISY_TOLERANCE = 0.005, 0.010

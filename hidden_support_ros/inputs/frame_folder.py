@@ -1,6 +1,7 @@
-"""Frame folders: `depth.png`, `labels.png`, `frame.json` and two optional images."""
+"""Frame folders: `depth.png`, `frame.json`, and optional masks and colour."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -13,10 +14,8 @@ from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.frame import (
     Frame,
     check_image_size,
-    checked_camera,
     checked_depth,
     checked_labels,
-    checked_pose,
 )
 
 _SATURATED = 65535  # some drivers write this for no reading
@@ -31,8 +30,12 @@ class _Description(BaseModel):
     format: Literal[1] = 1
     K: list[Any]
     depth_scale: float = Field(gt=0)
-    labels: dict[int, str]
+    labels: dict[int, str] | None = None
+    instances: dict[int, str] | None = None
     world_from_camera: list[Any] | None = None
+    floor_height: float | None = None
+    region: dict[str, Any] | None = None
+    fixtures: list[dict[str, Any]] | None = None
 
 
 def read_frame(folder: str | Path) -> Frame:
@@ -46,32 +49,44 @@ def read_frame(folder: str | Path) -> Frame:
         depth = checked_depth(
             decode_depth(read_image(folder / "depth.png"), description.depth_scale)
         )
-    with reading(folder / "labels.png", *IMAGE_ERRORS):
-        labels = checked_labels(read_image(folder / "labels.png"), depth.shape)
-    with reading(folder / "frame.json"):
-        camera = checked_camera(description.K, depth.shape)
-        given = description.world_from_camera
-        world_from_camera = None if given is None else checked_pose(given)
+    labels = _mask(folder / "labels.png", depth.shape, description.labels is not None)
+    instances = _mask(folder / "instances.png", depth.shape, description.instances is not None)
+    robot = _mask(folder / "robot.png", depth.shape, is_needed=False)
     color = None
     if (folder / "color.png").exists():
         with reading(folder / "color.png", *IMAGE_ERRORS):
             color = read_image(folder / "color.png", "RGB").astype(np.uint8)
-    robot = None
-    if (folder / "robot.png").exists():
-        with reading(folder / "robot.png", *IMAGE_ERRORS):
-            robot = checked_labels(read_image(folder / "robot.png"), depth.shape) != 0
-    return Frame(depth, labels, description.labels, camera, world_from_camera, color, robot)
+    with reading(folder / "frame.json"):
+        return Frame.create(
+            depth,
+            labels,
+            description.labels,
+            description.K,
+            description.world_from_camera,
+            color,
+            robot,
+            instances=instances,
+            instance_names=description.instances,
+            floor_height=description.floor_height,
+            region=description.region,
+            fixtures=description.fixtures or (),
+        )
 
 
 def write_frame(frame: Frame, folder: Path) -> None:
     """Write a frame folder, with depth in millimetres, or in tenths if that loses less."""
     folder.mkdir(parents=True, exist_ok=True)
+    for name in ("labels", "instances", "robot", "color"):  # or an earlier frame's would be read
+        (folder / f"{name}.png").unlink(missing_ok=True)
     is_whole = np.allclose(np.rint(frame.depth * 1000), frame.depth * 1000, rtol=0, atol=0.01)
     units = 10_000 if not is_whole and frame.depth.max() < _SATURATED / 10_000 else 1000
     depth = np.rint(frame.depth * units).clip(0, _SATURATED)
     Image.fromarray(depth.astype(np.uint16)).save(folder / "depth.png")
-    labels, names = _in_16_bits(frame)
-    Image.fromarray(labels).save(folder / "labels.png")
+    labels = instances = None
+    if frame.has_labels:
+        labels = _write_mask(folder / "labels.png", frame.labels, frame.label_names)
+    if frame.instances is not None:
+        instances = _write_mask(folder / "instances.png", frame.instances, frame.instance_names)
     if frame.robot is not None:
         Image.fromarray(frame.robot * np.uint8(255)).save(folder / "robot.png")
     if frame.color is not None:
@@ -80,8 +95,12 @@ def write_frame(frame: Frame, folder: Path) -> None:
     description = _Description(
         K=frame.camera.K.tolist(),
         depth_scale=1 / units,
-        labels=names,
+        labels=labels,
+        instances=instances,
         world_from_camera=None if pose is None else pose.tolist(),
+        floor_height=frame.floor_height,
+        region=frame.region.to_document() if frame.region else None,
+        fixtures=[fixture.to_document() for fixture in frame.fixtures] or None,
     )
     (folder / "frame.json").write_text(description.model_dump_json(exclude_none=True), "utf-8")
 
@@ -92,13 +111,19 @@ def read_image(file: Path | BinaryIO, mode: str | None = None) -> Ints:
         return np.asarray(image.convert(mode) if mode else image)
 
 
-def _in_16_bits(frame: Frame) -> tuple[Ints, dict[int, str]]:
-    """The labels and their names, numbered anew if a PNG cannot hold the ids."""
-    ids, names = frame.labels, dict(frame.label_names)
+def _mask(path: Path, shape: tuple[int, ...], is_needed: bool) -> IdImage | None:
+    with reading(path, *IMAGE_ERRORS):
+        return checked_labels(read_image(path), shape) if is_needed or path.exists() else None
+
+
+def _write_mask(path: Path, ids: IdImage, names: Mapping[int, str]) -> dict[int, str]:
+    """Returns the names. Ids that a PNG cannot hold are numbered anew, with 0 for no mask."""
     if not 0 <= ids.min() <= ids.max() <= _SATURATED:
-        old, ids = np.unique(ids, return_inverse=True)
-        names = {new: names[label] for new, label in enumerate(old.tolist()) if label in names}
-    return ids.astype(np.uint16).reshape(frame.labels.shape), names
+        old = [int(key) for key in np.unique(ids) if key in names or 0 < key != _SATURATED]
+        ids = np.where(np.isin(ids, old), np.searchsorted(old, ids) + 1, 0)
+        names = {new: names[key] for new, key in enumerate(old, start=1) if key in names}
+    Image.fromarray(ids.astype(np.uint16)).save(path)
+    return dict(names)
 
 
 def decode_depth(units: IdImage, depth_scale: float) -> DepthImage:

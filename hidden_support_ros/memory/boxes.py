@@ -10,8 +10,9 @@ import numpy as np
 
 from hidden_support_ros._util.arrays import Flags
 from hidden_support_ros.memory.tracking import STRAY
+from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
-from hidden_support_ros.unknown.boxes import Box, Room
+from hidden_support_ros.unknown.boxes import Room
 from hidden_support_ros.unknown.leftovers import MARGIN, MAX_BOXES, Leftovers, boxed
 
 _log = logging.getLogger(__name__)

@@ -2,16 +2,27 @@
 
 import itertools
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Floats, IdVolume, Ints, Vector
+from hidden_support_ros._util.arrays import (
+    Flags,
+    Floats,
+    IdVolume,
+    Ints,
+    Matrix3,
+    Points,
+    Pose,
+    Vector,
+)
 from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.geometry.field import MARGIN_CELLS, Field
 from hidden_support_ros.geometry.mesh import Mesh
-from hidden_support_ros.objects.model import ObjectModel
+from hidden_support_ros.geometry.poses import make_pose, transform
+from hidden_support_ros.objects.model import Body, ObjectModel
 
+MIN_SIDE = 0.01  # metres, of a box around points
 _DENSITY = 250.0  # kg/m^3: household objects, over their bounding boxes
 _MIN_CELL, _MAX_CELLS_ACROSS = 0.006, 32
 _FACE_SIDE = 12  # surface samples along each edge of a face
@@ -20,6 +31,41 @@ _QUADS = np.array(
     [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 )
 _TRIANGLES = np.vstack([_QUADS[:, :3], _QUADS[:, [0, 2, 3]]])
+
+
+class Box(NamedTuple):
+    """A cuboid, centred on its pose."""
+
+    pose: Pose
+    size: Vector
+
+    @classmethod
+    def of(cls, body: Body) -> "Box":
+        return cls(body.pose, np.array(body.model.box))
+
+    @classmethod
+    def around(cls, points: Points, rotation: Matrix3) -> "Box":
+        low, high = np.quantile(points @ rotation, [0.002, 0.998], axis=0)
+        return cls(make_pose(rotation, rotation @ (low + high) / 2), (high - low).clip(MIN_SIDE))
+
+    @property
+    def body(self) -> Body:
+        x, y, z = self.size.round(3).clip(0.001).tolist()
+        return Body(box_model((x, y, z)), self.pose)
+
+    @property
+    def corners(self) -> Points:
+        return transform(self.pose, _CORNERS * self.size)
+
+    def moved(self, new_from_old: Pose) -> "Box":
+        return Box(new_from_old @ self.pose, self.size)
+
+    def to_document(self) -> dict[str, Any]:
+        return {"size": self.size.tolist(), "world_from_object": self.pose.round(7).tolist()}
+
+    def contains(self, points: Points, margin: float) -> Flags:
+        own = (points - self.pose[:3, 3]) @ self.pose[:3, :3]
+        return np.asarray((np.abs(own) < self.size / 2 + margin).all(axis=1))
 
 
 def _unit_surface() -> tuple[Floats, Ints]:

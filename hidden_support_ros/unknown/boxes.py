@@ -3,33 +3,28 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from hidden_support_ros._util.arrays import (
     Flags,
     Indices,
-    Matrix3,
     Points,
-    Pose,
     Poses,
     Rotations,
     Values,
-    Vector,
 )
 from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.cell.table import heights, random_planes
 from hidden_support_ros.geometry.field import Field, apply_inverse, is_near, probe
 from hidden_support_ros.geometry.poses import LEVEL, axes_around, make_pose, transform, yaws
-from hidden_support_ros.objects.box import box_model
+from hidden_support_ros.objects.box import MIN_SIDE, Box
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.physics.layout import Layout
 
 # Metres.
-_MIN_SIDE = 0.01
 _SPLIT_FROM = 0.12  # a smaller box is never split
 _NEAR = 0.02
 _STEP = 0.005  # of growth
@@ -46,29 +41,6 @@ _COARSE_TURNS = yaws(np.radians(np.arange(0, 90, 5.0)))[:, :3, :3]
 _FINE_TURNS = yaws(np.radians(np.arange(-2.5, 2.6, 0.5)))[:, :3, :3]
 _INSIDE = (np.indices((6, 6, 6)).reshape(3, -1).T + 0.5) / 6 - 0.5
 _ACROSS = (np.indices((1, 5, 5)).reshape(3, -1).T + 0.5) / [1, 5, 5] - 0.5
-
-
-class Box(NamedTuple):
-    pose: Pose  # table_from_box
-    size: Vector
-
-    @classmethod
-    def of(cls, body: Body) -> "Box":
-        return cls(body.pose, np.array(body.model.box))
-
-    @classmethod
-    def around(cls, points: Points, rotation: Matrix3) -> "Box":
-        low, high = np.quantile(points @ rotation, [0.002, 0.998], axis=0)
-        return cls(make_pose(rotation, rotation @ (low + high) / 2), (high - low).clip(_MIN_SIDE))
-
-    @property
-    def body(self) -> Body:
-        x, y, z = self.size.round(3).tolist()
-        return Body(box_model((x, y, z)), self.pose)
-
-    def contains(self, points: Points, margin: float) -> Flags:
-        own = (points - self.pose[:3, 3]) @ self.pose[:3, :3]
-        return np.asarray((np.abs(own) < self.size / 2 + margin).all(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +119,7 @@ class Room:
         way = np.eye(3)[axis]
         steps = np.arange(1, round(min(limit, _GROWTH[2]) / _STEP) + 1) * _STEP
         shifts = side * (box.size[axis] / 2 + steps[:, None, None]) * way
-        layers = transform(box.pose, np.roll(_ACROSS, axis, 1) * (box.size - _MIN_SIDE) + shifts)
+        layers = transform(box.pose, np.roll(_ACROSS, axis, 1) * (box.size - MIN_SIDE) + shifts)
         points = layers.reshape(-1, 3)
         # A round thing leaves the corners of its box empty, but nothing reaches into an object.
         against = self.rules_out(points) + _SOLID * (self.clearances(points) < _STEP / 2)

@@ -14,9 +14,10 @@ from hidden_support_ros._util.arrays import DepthImage, Flags, Indices, Points
 from hidden_support_ros.cell.observation import NO_CLASS
 from hidden_support_ros.geometry.poses import transform, yaws
 from hidden_support_ros.geometry.render import plane_depth
+from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.registration.patches import connect
-from hidden_support_ros.unknown.boxes import Box, Room
+from hidden_support_ros.unknown.boxes import Room
 from hidden_support_ros.unknown.walls import find_walls
 
 _log = logging.getLogger(__name__)

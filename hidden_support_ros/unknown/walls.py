@@ -7,7 +7,8 @@ import numpy as np
 from hidden_support_ros._util.arrays import Plane, Points
 from hidden_support_ros.cell.table import heights, random_planes
 from hidden_support_ros.geometry.poses import LEVEL, axes_around, unit
-from hidden_support_ros.unknown.boxes import Box, Room
+from hidden_support_ros.objects.box import Box
+from hidden_support_ros.unknown.boxes import Room
 
 # Metres.
 _THICKNESS = 0.006  # on either side of a wall's plane, plus the noise

@@ -13,7 +13,7 @@ from hidden_support_ros.cell.observation import observe
 from hidden_support_ros.geometry.field import signed_distances
 from hidden_support_ros.geometry.poses import about_z, make_pose, transform
 from hidden_support_ros.memory import Memory
-from hidden_support_ros.objects.box import box_model
+from hidden_support_ros.objects.box import Box, box_model
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.physics.contacts import find_contacts
 from hidden_support_ros.physics.layout import Layout
@@ -23,7 +23,6 @@ from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.simulation.heaps import random_bin
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.still_life import photograph
-from hidden_support_ros.unknown.boxes import Box
 
 PUDDING, CRACKERS = "008_pudding_box", "003_cracker_box"
 
