@@ -54,10 +54,12 @@ def intrinsics_of(info: Message, shape: tuple[int, ...], rectified: bool) -> Int
             f"CameraInfo's distortion model is {model!r}; rectify the images, or use one of "
             + ", ".join(COEFFICIENT_COUNTS)
         )
-    count = COEFFICIENT_COUNTS[model]
-    if any(info.d[count:]) or not np.isfinite(info.d).all():
+    count, d = COEFFICIENT_COUNTS[model], list(info.d)
+    if model == "equidistant" and not any(d[2:4]):
+        del d[2:4]  # Orbbec's driver writes k1, k2, p1, p2, k3, k4 whatever the model
+    if any(d[count:]) or not np.isfinite(d).all():
         raise InputError(f"CameraInfo's d must be at most {count} finite numbers for {model}")
-    return Intrinsics(camera, model, (*info.d, *[0.0] * count)[:count])
+    return Intrinsics(camera, model, (*d, *[0.0] * count)[:count])
 
 
 @lru_cache(maxsize=2)

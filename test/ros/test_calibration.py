@@ -44,6 +44,9 @@ def test_the_region_is_cut_before_binning():
         ("rational_polynomial", [0, 0, 0, 0, 0, 0.2, 0.4, 0.4], (520, 400)),
         ("equidistant", [0, 0, 0, 0], (538, 414)),
         ("equidistant", [0.2, 0.1, 0, 0], (557, 430)),
+        ("equidistant", [0.2, 0.1, 1, 2], (578, 446)),
+        ("equidistant", [0.2, 0.1, 1, 2, 0, 0, 0, 0], (578, 446)),
+        ("equidistant", [0.2, 0.1, 0, 0, 1, 2, 0, 0], (578, 446)),  # as Orbbec's driver has it
     ],
 )
 def test_undistortion_fetches_the_pixel_that_the_lens_lit(model, d, source):
@@ -67,6 +70,8 @@ def test_what_the_lens_puts_outside_the_image_is_marked():
         ({"width": 1280}, "describes 1280x480"),
         ({"distortion_model": "fov", "d": [0.9]}, "'fov'"),
         ({"d": [0.1] * 12}, "at most 8"),
+        ({"distortion_model": "equidistant", "d": [0.1] * 6}, "at most 4"),
+        ({"distortion_model": "equidistant", "d": [0.1, 0.1, 0.0, 0.0, *[0.1] * 4]}, "at most 4"),
         ({"d": [float("nan")]}, "finite"),
     ],
 )
