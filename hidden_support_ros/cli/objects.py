@@ -6,6 +6,7 @@ from pathlib import Path
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.objects.library import Library, object_files
 from hidden_support_ros.objects.model import ObjectModel
+from hidden_support_ros.objects.units import UNITS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add.add_argument("mesh", type=Path, metavar="MESH", help="STL, OBJ, PLY or GLB")
     add.add_argument("--name", required=True, help="the class name that labels will use")
     add.add_argument("--mass", required=True, type=float, metavar="KG")
-    add.add_argument("--scale", type=float, default=1.0, help="metres per unit of the mesh")
+    unit = add.add_mutually_exclusive_group()
+    unit.add_argument("--unit", choices=UNITS, help="of the mesh (default: m, if it is plausible)")
+    unit.add_argument("--scale", type=float, help="metres per unit of the mesh, for any other unit")
     add.add_argument("--replace", action="store_true", help="replace an object of this name")
     listing = actions.add_parser("list", help="every class, in the order of the default label ids")
     show = actions.add_parser("show", help="what is known of one class")
@@ -37,8 +40,9 @@ def _add(arguments: argparse.Namespace) -> None:
     from hidden_support_ros.objects.prepare import add_object
 
     library = Path(arguments.library).expanduser()
+    scale = UNITS[arguments.unit] if arguments.unit else arguments.scale
     model = add_object(
-        arguments.mesh, arguments.name, arguments.mass, library, arguments.scale, arguments.replace
+        arguments.mesh, arguments.name, arguments.mass, library, scale, arguments.replace
     )
     print(f"Added {model.name} to {library}: {_size(model)}, {len(model.hulls)} convex parts")
 

@@ -8,24 +8,29 @@ import numpy as np
 import trimesh
 
 from hidden_support_ros._util.arrays import Floats, Points, Values
+from hidden_support_ros._util.files import locked
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.geometry.field import signed_distances
 from hidden_support_ros.geometry.mesh import Mesh
 from hidden_support_ros.objects.hulls import convex_parts
+from hidden_support_ros.objects.mesh_files import read_triangles
 from hidden_support_ros.objects.model import ObjectModel, save_model
 from hidden_support_ros.objects.orientations import find_resting_poses, find_symmetries
 from hidden_support_ros.objects.sampling import build_field, cell_centres
+from hidden_support_ros.objects.units import checked_scale
 
-MESH_SUFFIXES = (".stl", ".obj", ".ply", ".glb")
-MAX_FILE_BYTES = 200 * 2**20
-SIZE_RANGE = (0.005, 1.0)  # metres, along the longest side
 MASS_RANGE = (0.001, 50.0)  # kg
 _LIGHT_FACES = 1500
 _COARSE_FACES = 300
 
 
 def add_object(
-    mesh: Path, name: str, mass: float, library: Path, scale: float = 1.0, replace: bool = False
+    mesh: Path,
+    name: str,
+    mass: float,
+    library: Path,
+    scale: float | None = None,
+    replace: bool = False,
 ) -> ObjectModel:
     """Prepare a mesh and store it in a library folder. `scale` is metres per unit of the mesh."""
     if not re.fullmatch(r"\w[\w .+-]{0,79}", name):
@@ -33,32 +38,27 @@ def add_object(
     if not MASS_RANGE[0] <= mass <= MASS_RANGE[1]:
         raise InputError(f"the mass is {mass:g}; give {MASS_RANGE[0]} to {MASS_RANGE[1]:g} kg")
     path = library / f"{name}.npz"
-    if path.exists() and not replace:
-        raise InputError(f"{path}: the library already has {name!r}; pass --replace to replace it")
-    model = prepare(read_mesh(mesh, scale), name, mass)
+
+    def check_name_is_free() -> None:
+        if path.exists() and not replace:
+            raise InputError(f"the library already has {name!r}; pass --replace to replace it")
+
     with reading(library):
+        check_name_is_free()
+    model = prepare(read_mesh(mesh, mass, scale), name, mass)
+    with reading(library), locked(library):
+        check_name_is_free()  # another process may have taken it meanwhile
         save_model(model, path)
     return model
 
 
-def read_mesh(path: Path, scale: float = 1.0) -> trimesh.Trimesh:
+def read_mesh(path: Path, mass: float, scale: float | None) -> trimesh.Trimesh:
+    """In metres."""
     # Parsers fail on a broken file with whatever error they meet first.
     with reading(path, Exception):
-        if path.suffix.lower() not in MESH_SUFFIXES:
-            raise InputError(f"a mesh must be one of {', '.join(MESH_SUFFIXES)}")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"the limit is {MAX_FILE_BYTES // 2**20} MiB; simplify the mesh")
-        loaded = trimesh.load_mesh(path, skip_materials=True)
-        if len(loaded.faces) == 0 or loaded.area == 0:
-            raise InputError("it has no triangles")
-        source = trimesh.Trimesh(loaded.vertices * scale, loaded.faces, validate=True)
-        size = float(np.ptp(loaded.vertices, axis=0).max()) * scale
-        if not SIZE_RANGE[0] <= size <= SIZE_RANGE[1]:
-            raise InputError(
-                f"it is {size:.4g} m long, outside {SIZE_RANGE[0]} to {SIZE_RANGE[1]:g} m; "
-                "if its unit is the millimetre, pass --scale 0.001"
-            )
-    return source
+        loaded = read_triangles(path)
+        scale = checked_scale(loaded.extents, mass, scale)
+        return trimesh.Trimesh(loaded.vertices * scale, loaded.faces, validate=True)
 
 
 def prepare(source: trimesh.Trimesh, name: str, mass: float) -> ObjectModel:

@@ -1,3 +1,7 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from threading import Barrier
+
 import numpy as np
 import pytest
 import trimesh
@@ -74,7 +78,7 @@ def test_an_added_mesh_extends_the_built_in_objects(tmp_path, library, suffix):
         ("../brick", 0.3, 1, "the name"),
         ("brick", 300, 1, "the mass"),
         ("brick", float("nan"), 1, "the mass"),
-        ("brick", 0.3, 1000, "--scale 0.001"),
+        ("brick", 0.3, 1000, "--unit mm"),
     ],
 )
 def test_a_refused_object_leaves_nothing_behind(tmp_path, name, mass, zoom, cause):
@@ -92,6 +96,23 @@ def test_an_object_is_replaced_only_on_request(tmp_path):
     assert Library.load(tmp_path)["brick"].mass == 0.3
     add_object(tmp_path / "brick.stl", "brick", 0.5, tmp_path, replace=True)
     assert Library.load(tmp_path)["brick"].mass == 0.5
+
+
+def test_of_two_adds_of_one_name_at_once_one_is_refused(tmp_path, monkeypatch, brick):
+    both_have_begun = Barrier(2, timeout=60)
+
+    def prepare_together(_, name, mass):
+        both_have_begun.wait()
+        return replace(brick, name=name, mass=mass)
+
+    box().export(tmp_path / "brick.stl")
+    monkeypatch.setattr("hidden_support_ros.objects.prepare.prepare", prepare_together)
+    with ThreadPoolExecutor(2) as pool:
+        adds = [pool.submit(add_object, tmp_path / "brick.stl", "b", m, tmp_path) for m in (1, 2)]
+    won, lost = sorted(adds, key=lambda add: add.exception() is not None)
+    with pytest.raises(InputError, match="--replace"):
+        lost.result()
+    assert Library.load(tmp_path)["b"].mass == won.result().mass
 
 
 def test_broken_and_newer_files_are_named(tmp_path):
