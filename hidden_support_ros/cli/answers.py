@@ -11,13 +11,23 @@ from hidden_support_ros.frame import Frame
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.scene import Scene
 
+_SCENE, _PICTURE = "scene.json", "picture.png"
+
+
+def discard_answer(folder: Path) -> None:
+    """Remove what an earlier run left, which would pass for this run's."""
+    with reading(folder):
+        for name in (_SCENE, _PICTURE):
+            (folder / name).unlink(missing_ok=True)
+
 
 def save_answer(folder: Path, scene: Scene, frame: Frame, library: Library, picture: bool) -> None:
+    discard_answer(folder)
     with reading(folder):
-        write_atomically(folder / "scene.json", scene.to_json().encode())
+        write_atomically(folder / _SCENE, scene.to_json().encode())
         if picture:
             from hidden_support_ros.picture import draw_picture
 
             content = io.BytesIO()
             Image.fromarray(draw_picture(frame, scene, library)).save(content, "PNG")
-            write_atomically(folder / "picture.png", content.getvalue())
+            write_atomically(folder / _PICTURE, content.getvalue())

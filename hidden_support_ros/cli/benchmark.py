@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from hidden_support_ros import InputError, read_frame
 from hidden_support_ros.cli.evaluate import add_simulation_arguments
 from hidden_support_ros.cli.options import add_config_arguments, config_from
+from hidden_support_ros.cli.verbose import warm_up_quietly
 
 if TYPE_CHECKING:
     from hidden_support_ros.evaluation.benchmark import Case
@@ -39,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     pipeline = Pipeline(config)
     library = pipeline.library
     cases = _read(arguments) if arguments.folders else _simulate(arguments, library, config.seed)
-    pipeline.warm_up()
+    warm_up_quietly(pipeline)
     # One system after the other, so that neither runs beside the other's spinning threads.
     ours = benchmark.time_system(f"--method {config.method}", pipeline.imagine, cases, library)
     visible = Pipeline(config.model_copy(update={"method": "visible"}))

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from hidden_support_ros.cli.answers import save_answer
 from hidden_support_ros.cli.options import add_config_arguments, config_from
+from hidden_support_ros.cli.verbose import warm_up_quietly
 from hidden_support_ros.errors import reading
 from hidden_support_ros.inputs.frame_folder import write_frame
+from hidden_support_ros.objects.library import Library
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +24,9 @@ def run(arguments: argparse.Namespace) -> int:
     from hidden_support_ros.simulation.demo import demo_view
 
     pipeline = Pipeline(config)
-    view = demo_view(pipeline.library, config.seed)
-    pipeline.warm_up()
+    # The heap is the same whatever the classes: those that are left out show as unknown boxes.
+    view = demo_view(Library.load(config.library), config.seed)
+    warm_up_quietly(pipeline)
     scene = pipeline.imagine(view.frame)
     with reading(arguments.out):
         write_frame(view.frame, arguments.out / "frame")

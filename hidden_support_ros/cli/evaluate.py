@@ -1,6 +1,7 @@
 """Measure answers against the truth, on frame folders or on simulated heaps."""
 
 import argparse
+import logging
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from hidden_support_ros import Config, Frame, InputError, Scene, __version__, read_frame
 from hidden_support_ros._util.files import write_atomically
-from hidden_support_ros.cli.answers import save_answer
+from hidden_support_ros.cli.answers import discard_answer, save_answer
 from hidden_support_ros.cli.options import (
     BAD_INPUT,
     add_config_arguments,
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
     from hidden_support_ros.objects.library import Library
     from hidden_support_ros.pipeline import Pipeline
 
+_log = logging.getLogger(__name__)
+
+_ANSWERS = "answers"
 _KINDS = (
     "heaps",
     "hard",
@@ -127,7 +131,10 @@ def run(arguments: argparse.Namespace) -> int:
         folders = _folders(arguments, config, library, others, judge)
         answer = _answerer(arguments, pipeline, library, folders)
         for name, folder in tqdm(folders.items(), "evaluate", unit="frame", disable=None):
+            _log.debug("answering %s", folder)
             try:
+                if not arguments.answers:
+                    discard_answer(arguments.out / _ANSWERS / name)
                 frame, truth = read_frame(folder), read_truth(folder)
                 scene = answer(name, frame)
             except InputError as error:
@@ -143,7 +150,8 @@ def run(arguments: argparse.Namespace) -> int:
                 tally |= clearing.tally()
                 tally |= clearing.closed_loop(pipeline()) if arguments.picks == "closed" else {}
             results.frames[name] = FrameResult(group_of(folder), tolerance, tally)
-    write_atomically(arguments.out / "measures.json", results.to_json().encode())
+    with reading(arguments.out):
+        write_atomically(arguments.out / "measures.json", results.to_json().encode())
     print(results.to_text())
     return BAD_INPUT if results.skipped else 0
 
@@ -200,7 +208,7 @@ def _answerer(
     def imagine(name: str, frame: Frame) -> Scene:
         with reading(folders[name]):
             scene = loaded.imagine(frame)
-        save_answer(arguments.out / "answers" / name, scene, frame, library, arguments.picture)
+        save_answer(arguments.out / _ANSWERS / name, scene, frame, library, arguments.picture)
         return scene
 
     return imagine

@@ -1,18 +1,22 @@
 """Answer frame folders, ROS 2 bags and BOP scenes: write a scene.json for each frame."""
 
 import argparse
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tqdm import tqdm
 
-from hidden_support_ros.cli.answers import save_answer
+from hidden_support_ros.cli.answers import discard_answer, save_answer
 from hidden_support_ros.cli.options import BAD_INPUT, add_config_arguments, report, settings_from
+from hidden_support_ros.cli.verbose import warm_up_quietly
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.inputs.config import RecordingConfig
-from hidden_support_ros.inputs.sources import frames_in
+from hidden_support_ros.inputs.sources import frames_in, is_recording
+
+_log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,10 +43,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--free needs --method full")
     pipeline, memory = Pipeline(config), Memory() if arguments.sequence else None
     errors: list[InputError] = []
-    frames = _readable(arguments.sources, config, pipeline.all_names, errors)
+    frames = _readable(arguments.sources, arguments.out, config, pipeline.all_names, errors)
     for count, (path, name, frame) in enumerate(tqdm(frames, unit="frame", disable=None)):
         if count == 0:
-            pipeline.warm_up()  # or the first frame's timing would include compilation
+            warm_up_quietly(pipeline)  # or the first frame's timing would include compilation
+        _log.debug("answering %s", path)
         try:
             with reading(path):
                 scene = pipeline.imagine(frame, memory)
@@ -58,6 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _readable(
     sources: Sequence[Path],
+    out: Path,
     config: RecordingConfig,
     classes: Sequence[str],
     errors: list[InputError],
@@ -66,15 +72,23 @@ def _readable(
     claimed: dict[str, Path] = {}
     for source in sources:
         try:
+            own = _claim_name(source, claimed)
+            _discard_answers(source, out / own)
             for name, read in frames_in(source, config, classes):
                 try:
                     frame = read()
                 except InputError as error:
                     _note(error, errors)
                 else:
-                    yield source / name, Path(_claim_name(source, claimed), name), frame
+                    yield source / name, Path(own, name), frame
         except InputError as error:
             _note(error, errors)
+
+
+def _discard_answers(source: Path, folder: Path) -> None:
+    """Beforehand, since a source may now fail, or give fewer frames."""
+    for each in folder.glob("[0-9]" * 6 + "/") if is_recording(source) else [folder]:
+        discard_answer(each)
 
 
 def _note(error: InputError, errors: list[InputError]) -> None:

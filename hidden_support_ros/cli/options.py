@@ -14,7 +14,7 @@ BAD_INPUT = 2
 _Config = TypeVar("_Config", bound=Config)
 
 
-def report(error: InputError) -> None:
+def report(error: InputError | OSError) -> None:
     tqdm.write(f"hidden-support: {error}", file=sys.stderr)
 
 

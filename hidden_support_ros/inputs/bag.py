@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
 
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.inputs import Message
+from hidden_support_ros.inputs.bag_files import Bag
 from hidden_support_ros.inputs.capture import Capture, names_in
 from hidden_support_ros.inputs.config import RecordingConfig, TopicsConfig
 from hidden_support_ros.inputs.pairing import Pairing, Recent, seconds_of
@@ -26,33 +24,45 @@ _ROLES = {
     "camera_info": (("CameraInfo",), r"", True),
     "label_info": (("LabelInfo",), r"", False),
 }
-# Bags from before Iron hold no definitions, and rosbags does not know these.
-_VISION_MESSAGES = {
-    "VisionClass": "uint16 class_id\nstring class_name",
-    "LabelInfo": "std_msgs/Header header\nVisionClass[] class_map\nfloat32 threshold",
-}
 
 
 def bag_frames(
     path: Path, config: RecordingConfig, classes: Sequence[str]
 ) -> Iterator[tuple[str, Callable[[], Frame]]]:
-    """Each is named by its number. Only the last `sync.max_delay` of images is held in memory."""
-    # Its storage plugins fail on a broken file with whatever error they meet first.
-    with reading(path, Exception), AnyReader([path], default_typestore=_types()) as reader:
-        topics = _find_topics(reader, config.topics)
-        names = config.labels.by_id or next(
-            (names_in(message) for _, message in _messages(reader, topics.label_info)),
-            dict(enumerate(classes, start=1)),
-        )
-        tree = None
-        if config.world_frame:
-            tree = TransformTree(_transforms(reader, "tf"), _transforms(reader, "tf_static"))
-        number = -1
-        for number, moment in enumerate(_moments(reader, topics, config)):
-            yield f"{number:06d}", partial(_frame, path, *moment, names, tree, config)
-        if number < 0:
-            others = " and ".join(filter(None, [topics.segmentation, topics.robot_mask]))
-            raise InputError(f"no stamp on {topics.depth} is within sync.tolerance of {others}")
+    """Each is named by its number. A bag that is cut short is refused after its whole frames."""
+    with reading(path, Exception), ExitStack() as stack:
+        bag = Bag(path, stack)
+        count, cut = 0, ", ".join(file.name for file in bag.cut)
+        damage = f"a damaged bag: {cut} is cut short"
+        try:
+            for count, read in enumerate(_frames(path, bag, config, classes), start=1):
+                yield f"{count - 1:06d}", read
+        except InputError as error:
+            if cut:
+                raise InputError(f"{damage}, and in the rest: {error}") from error
+            raise
+        if cut:
+            raise InputError(f"{damage}; its whole frames end with {count - 1:06d}")
+
+
+def _frames(
+    path: Path, bag: Bag, config: RecordingConfig, classes: Sequence[str]
+) -> Iterator[Callable[[], Frame]]:
+    """Only the last `sync.max_delay` of images is held in memory."""
+    topics = _find_topics(bag, config.topics)
+    names = config.labels.by_id or next(
+        (names_in(message) for _, message in bag.messages(topics.label_info)),
+        dict(enumerate(classes, start=1)),
+    )
+    tree = None
+    if config.world_frame:
+        tree = TransformTree(_transforms(bag, "tf"), _transforms(bag, "tf_static"))
+    moment = None
+    for moment in _moments(bag, topics, config):
+        yield partial(_frame, path, *moment, names, tree, config)
+    if moment is None:
+        others = " and ".join(filter(None, [topics.segmentation, topics.robot_mask]))
+        raise InputError(f"no stamp on {topics.depth} is within sync.tolerance of {others}")
 
 
 def _frame(
@@ -74,10 +84,10 @@ def _frame(
 
 
 def _moments(
-    reader: AnyReader, topics: TopicsConfig, config: RecordingConfig
+    bag: Bag, topics: TopicsConfig, config: RecordingConfig
 ) -> Iterator[tuple[Message, Message, Message, Message | None]]:
     """Depth, labels, CameraInfo and the robot's mask."""
-    sync, (_, info) = config.sync, next(_messages(reader, topics.camera_info))
+    sync, (_, info) = config.sync, next(bag.messages(topics.camera_info))
     pairing: Pairing[Message, Message] = Pairing(sync.tolerance, sync.max_delay)
     robots: Recent[Message] = Recent(sync.max_delay)
     add = {
@@ -85,7 +95,7 @@ def _moments(
         topics.segmentation: pairing.add_labels,
         topics.robot_mask: robots.add,
     }
-    for topic, message in _messages(reader, topics.camera_info, *add):
+    for topic, message in bag.messages(topics.camera_info, *add):
         if topic == topics.camera_info:
             info = message
             continue
@@ -96,19 +106,13 @@ def _moments(
                 yield depth, labels, info, robot
 
 
-def _messages(reader: AnyReader, *topics: str) -> Iterator[tuple[str, Message]]:
-    if connections := [entry for entry in reader.connections if entry.topic in topics]:
-        for connection, _, data in reader.messages(connections):
-            yield connection.topic, reader.deserialize(data, connection.msgtype)
+def _transforms(bag: Bag, name: str) -> list[Message]:
+    topics = [topic for topic in bag.kinds if topic.rpartition("/")[2] == name]
+    return [entry for _, message in bag.messages(*topics) for entry in message.transforms]
 
 
-def _transforms(reader: AnyReader, name: str) -> list[Message]:
-    topics = [topic for topic in reader.topics if topic.rpartition("/")[2] == name]
-    return [entry for _, message in _messages(reader, *topics) for entry in message.transforms]
-
-
-def _find_topics(reader: AnyReader, given: TopicsConfig) -> TopicsConfig:
-    kinds = {c.topic: c.msgtype.rpartition("/")[2] for c in reader.connections if c.msgcount}
+def _find_topics(bag: Bag, given: TopicsConfig) -> TopicsConfig:
+    kinds = {topic: kind.rpartition("/")[2] for topic, kind in bag.kinds.items()}
     found: dict[str, str] = {}
     for role, (types, pattern, is_needed) in _ROLES.items():
         typed = [topic for topic, kind in kinds.items() if kind in types]
@@ -125,10 +129,3 @@ def _find_topics(reader: AnyReader, given: TopicsConfig) -> TopicsConfig:
             raise InputError(f"it has {len(matches) or 'no'} {wanted or role} topics; {cause}")
         found[role] = matches[0] if matches else ""
     return TopicsConfig(**found)
-
-
-def _types() -> Typestore:
-    types = get_typestore(Stores.ROS2_JAZZY)
-    for name, fields in _VISION_MESSAGES.items():
-        types.register(get_types_from_msg(fields, f"vision_msgs/msg/{name}"))
-    return types

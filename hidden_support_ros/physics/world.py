@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from hidden_support_ros._util.arrays import Floats, Pose, Poses, Vector
+from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.poses import (
     LEVEL,
     invert,
@@ -228,10 +229,15 @@ class World:
             lines += [f"f {a} {b} {c}" for a, b, c in faces.tolist()]
             written += len(vertices)
         # An OBJ file is PyBullet's only way to a compound of more than 16 hulls.
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "hulls.obj")
-            path.write_text("\n".join(lines) + "\n")
-            handle = pybullet.createCollisionShape(
-                pybullet.GEOM_MESH, fileName=str(path), **self._client
-            )
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "hulls.obj")
+                path.write_text("\n".join(lines) + "\n")
+                handle = pybullet.createCollisionShape(
+                    pybullet.GEOM_MESH, fileName=str(path), **self._client
+                )
+        except OSError as error:
+            raise InputError(
+                f"cannot write in the temporary folder: {error.strerror}; make room or set TMPDIR"
+            ) from error
         return _Shape(handle, object_from_principal, invert(object_from_principal), moments)

@@ -2,24 +2,29 @@
 
 import io
 import json
+import shutil
+import sqlite3
 import struct
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from mcap.reader import make_reader
+from mcap.writer import Writer as McapWriter
 from PIL import Image
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from hidden_support_ros import InputError, Scene, read_frame
 from hidden_support_ros.cli.main import main
 from hidden_support_ros.geometry.poses import about_z, invert, make_pose, quaternion_of
-from hidden_support_ros.inputs.bag import _types
+from hidden_support_ros.inputs.bag_files import message_types
 from hidden_support_ros.inputs.config import RecordingConfig
 from hidden_support_ros.inputs.frame_folder import write_frame
 from hidden_support_ros.inputs.images import depth_of, labels_of
 from hidden_support_ros.inputs.sources import frames_in
 
-TYPES = _types()
+TYPES = message_types()
 
 
 def make(kind, *values, **fields):
@@ -107,8 +112,7 @@ def test_a_bag_gives_its_frames_with_interpolated_poses(tmp_path, demo, storage)
     assert list(frames) == ["000000", "000001", "000002"]
     assert_same(frames["000001"], demo.frame)
     assert np.allclose(frames["000001"].world_from_camera, demo.frame.world_from_camera)
-    [file] = (path for path in bag.iterdir() if path.suffix != ".yaml")
-    assert list(read(file, every=2)) == ["000000", "000002"]
+    assert list(read(storage_file(bag), every=2)) == ["000000", "000002"]
 
 
 def test_a_frame_with_no_transform_is_reported_and_the_rest_answered(tmp_path, demo, capsys):
@@ -125,10 +129,94 @@ def test_a_doubtful_or_broken_bag_names_the_remedy(tmp_path, demo):
     with pytest.raises(InputError, match=r"--topics\.depth with one of /cam/depth/image, /cam"):
         read(bag)
     assert len(read(bag, **{"topics.depth": "cam/depth/image"})) == 1
-    [file] = bag.glob("*.mcap")
-    file.write_bytes(file.read_bytes()[:5000])
-    with pytest.raises(InputError, match="run: "):
+    (bag / "metadata.yaml").write_text("junk")
+    with pytest.raises(InputError, match="run: a damaged bag"):
         read(bag)
+
+
+@pytest.mark.parametrize("storage", list(StoragePlugin))
+def test_a_bag_with_no_metadata_gives_the_frames_of_its_files_in_order(tmp_path, demo, storage):
+    (bag := tmp_path / "run").mkdir()
+    for number, depth in [(10, 2.0), (9, 1.0)]:
+        frame = replace(demo.frame, depth=np.full_like(demo.frame.depth, depth))
+        part = write_bag(tmp_path / f"run_{number}", frame, [10 * number], storage)
+        shutil.move(storage_file(part), bag)
+    assert [frame.depth.max() for frame in read(bag).values()] == [1, 2]
+
+
+def storage_file(bag):
+    [file] = (path for path in bag.iterdir() if path.suffix != ".yaml")
+    return file
+
+
+def frames_before_the_damage(bag):
+    frames = []
+    with pytest.raises(InputError, match=r"run: a damaged bag: run\.\w+ is cut short"):
+        frames.extend(frame() for _, frame in frames_in(bag, RecordingConfig(), ()))
+    return frames
+
+
+def rewritten(file, **options):
+    """By MCAP's own writer, whose chunks are compressed."""
+    content = io.BytesIO()
+    writer, channels = McapWriter(content, **options), {}
+    writer.start("ros2")
+    for kind, channel, message in make_reader(io.BytesIO(file.read_bytes())).iter_messages():
+        if channel.id not in channels:
+            schema = writer.register_schema(kind.name, kind.encoding, kind.data)
+            channels[channel.id] = writer.register_channel(channel.topic, "cdr", schema)
+        writer.add_message(channels[channel.id], message.log_time, message.data, 0)
+    writer.finish()
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("form", ["sqlite", "mcap", "compressed", "unchunked"])
+def test_a_bag_cut_anywhere_gives_only_whole_frames_and_is_named(tmp_path, demo, form):
+    storage = StoragePlugin.SQLITE3 if form == "sqlite" else StoragePlugin.MCAP
+    labels = demo.frame.labels.copy()
+    labels[-1] = 1  # so that zeros in place of its end would show
+    bag = write_bag(tmp_path / "run", replace(demo.frame, labels=labels), [1, 2, 3], storage)
+    file, whole = storage_file(bag), read(bag)["000000"]
+    content = file.read_bytes()
+    if form in ("compressed", "unchunked"):
+        content = rewritten(file, use_chunking=form == "compressed")
+    counts = []
+    for size in [0, 20, *(len(content) * np.array([0.3, 0.62, 0.87])), len(content) - 100]:
+        file.write_bytes(content[: int(size)])
+        frames = frames_before_the_damage(bag)
+        assert all(np.array_equal(frame.labels, whole.labels) for frame in frames)
+        assert all(np.array_equal(frame.depth, whole.depth) for frame in frames)
+        assert file.read_bytes() == content[: int(size)]
+        counts.append(len(frames))
+    # A frame is whole with its labels, which come a step late: at 2/4, 3/4 and 4/4 of the bag.
+    assert counts == [0, 0, 0, 1, 2, 2 if form == "sqlite" else 3]
+
+
+def test_frames_in_the_write_ahead_log_of_a_killed_recorder_are_read(tmp_path, demo):
+    file = storage_file(write_bag(tmp_path / "live/run", demo.frame, [1], StoragePlugin.SQLITE3))
+    with closing(sqlite3.connect(file)) as recorder:
+        recorder.executescript(
+            "CREATE TABLE later AS SELECT * FROM messages; DELETE FROM messages;"
+            "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0;"
+            "INSERT INTO messages SELECT * FROM later;"
+        )
+        bag = shutil.copytree(file.parent, tmp_path / "run")
+    (bag / "metadata.yaml").unlink()
+    [frame] = frames_before_the_damage(bag)
+    assert_same(frame, demo.frame)
+
+
+def test_a_cut_bag_is_answered_as_far_as_it_goes_and_no_older_answer_stays(tmp_path, demo, capsys):
+    bag, out = write_bag(tmp_path / "run", demo.frame, [1, 2, 3]), tmp_path / "out"
+    words = ["imagine", str(bag), "--method", "visible", "--out", str(out)]
+    assert main(words) == 0
+    file = storage_file(bag)
+    file.write_bytes(file.read_bytes()[:-1_000_000])
+    (bag / "metadata.yaml").unlink()
+    assert main(words) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert line.endswith("run.mcap is cut short; its whole frames end with 000001")
+    assert sorted(path.parent.name for path in out.rglob("scene.json")) == ["000000", "000001"]
 
 
 def test_compressed_depth_decodes_as_its_transport_encodes_it(demo):

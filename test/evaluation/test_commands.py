@@ -78,6 +78,17 @@ def test_simulated_frames_are_answered_by_the_pipeline(tmp_path):
     assert (tmp_path / "out/answers/hard_000/scene.json").exists()
 
 
+def test_a_rerun_keeps_no_answer_or_picture_of_the_run_before(tmp_path):
+    for name in ("hard_0", "hard_1"):
+        (tmp_path / "answers" / name / "picture.png").write_text("old")
+    (tmp_path / "frames/hard_0/depth.png").write_text("junk")
+    command = "evaluate frames/hard_0 frames/hard_1 --out . --judge none --method visible"
+    assert main([*command.split(), "--answers", "answers"]) == 2
+    assert len(list(tmp_path.glob("answers/hard_?/*"))) == 4  # scoring them changes nothing
+    assert main(command.split()) == 2
+    assert list(tmp_path.glob("answers/hard_?/*")) == [tmp_path / "answers/hard_1/scene.json"]
+
+
 def test_the_benchmark_times_both_systems(tmp_path, capsys):
     pytest.importorskip("open3d", exc_type=ImportError)
     assert main(["benchmark", "--count", "1", "--out", "out", "--method", "visible"]) == 0
