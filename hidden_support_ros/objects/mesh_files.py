@@ -42,7 +42,7 @@ def triangulate(vertices: Points, polygons: _Polygons) -> _Triangles:
     by_count = defaultdict(list)
     for polygon in polygons:
         by_count[len(polygon)].append(polygon)
-    triangles = [np.array(by_count[3], np.int64).reshape(-1, 3)]
+    triangles: list[_Triangles] = [np.array(by_count[3], np.int64).reshape(-1, 3)]
     for count in (count for count in by_count if count > 3):
         rings = np.array(by_count[count], np.int64)
         corners = vertices[rings] - vertices[rings[:, :1]]

@@ -7,10 +7,10 @@ import fast_simplification
 import numpy as np
 import trimesh
 
-from hidden_support_ros._util.arrays import Floats, Points, Values
+from hidden_support_ros._util.arrays import Matrix3, Vector
 from hidden_support_ros._util.files import locked
 from hidden_support_ros.errors import InputError, reading
-from hidden_support_ros.geometry.field import signed_distances
+from hidden_support_ros.geometry.field import Field, signed_distances
 from hidden_support_ros.geometry.mesh import Mesh
 from hidden_support_ros.objects.hulls import convex_parts
 from hidden_support_ros.objects.mesh_files import read_triangles
@@ -22,6 +22,7 @@ from hidden_support_ros.objects.units import checked_scale
 MASS_RANGE = (0.001, 50.0)  # kg
 _LIGHT_FACES = 1500
 _COARSE_FACES = 300
+_LEAST_CELLS_ACROSS = 20  # for weighing: with fewer, the cells at the edges inflate the inertia
 
 
 def add_object(
@@ -66,12 +67,7 @@ def prepare(source: trimesh.Trimesh, name: str, mass: float) -> ObjectModel:
     source = _facing_outwards(source)
     light = _simplified(source, _LIGHT_FACES)
     field = build_field(source, light, rng)
-    cells = cell_centres(np.array(field.origin), field.cell, field.nearest.shape)
-    distances = signed_distances(field, np.eye(4), cells)
-    # Partly filled cells count in part, so that shells thinner than a cell keep their mass.
-    filled = np.where(np.abs(distances) < field.cell, 0.5 - distances / field.cell, 0).clip(0, 1)
-    filled[field.inside.ravel() & (np.abs(distances) > field.cell / 2)] = 1
-    centre, inertia = _mass_properties(cells, filled * mass / filled.sum())
+    centre, inertia = _mass_properties(source, light, field, mass)
     symmetries = find_symmetries(field, centre, rng)
     return ObjectModel(
         name=name,
@@ -106,9 +102,21 @@ def _simplified(source: trimesh.Trimesh, faces: int) -> Mesh:
     return Mesh.of(vertices / zoom, kept)
 
 
-def _mass_properties(points: Points, masses: Values) -> tuple[Floats, Floats]:
-    """The centre of mass, and the inertia about it."""
-    centre = masses @ points / masses.sum()
+def _mass_properties(
+    source: trimesh.Trimesh, light: Mesh, field: Field, mass: float
+) -> tuple[Vector, Matrix3]:
+    """The centre of mass, and the inertia about it. A small object is weighed magnified."""
+    zoom = max(_LEAST_CELLS_ACROSS * field.cell / source.extents.max(), 1)
+    if zoom > 1:
+        magnified = source.copy().apply_scale(zoom), Mesh.of(light.vertices * zoom, light.faces)
+        field = build_field(*magnified, np.random.default_rng(0))
+    cells = cell_centres(np.array(field.origin), field.cell, field.nearest.shape)
+    distances = signed_distances(field, np.eye(4), cells)
+    # Partly filled cells count in part, so that shells thinner than a cell keep their mass.
+    filled = np.where(np.abs(distances) < field.cell, 0.5 - distances / field.cell, 0).clip(0, 1)
+    filled[field.inside.ravel() & (np.abs(distances) > field.cell / 2)] = 1
+    points, masses = cells / zoom, filled * mass / filled.sum()
+    centre = masses @ points / mass
     offsets = points - centre
     moments = (offsets * masses[:, None]).T @ offsets
     return centre, np.trace(moments) * np.eye(3) - moments

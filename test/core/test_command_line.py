@@ -36,7 +36,7 @@ def test_the_demo_boxes_the_classes_that_are_left_out(tmp_path):
     assert (tmp_path / "out/picture.png").exists()
 
 
-def test_a_full_temporary_folder_is_named(pipeline, capsys):
+def test_a_full_temporary_folder_is_named(capsys):
     tempfile.gettempdir()  # its first call tries to write there
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))  # writes fail as on a full disk

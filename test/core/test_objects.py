@@ -36,6 +36,14 @@ def test_a_box_gets_its_exact_properties(brick):
     assert (len(brick.hulls), len(brick.symmetries), len(brick.resting_poses)) == (1, 4, 3)
 
 
+@pytest.mark.parametrize("millimetres", [(5, 4, 3), (12, 16, 20)])
+def test_a_small_box_gets_its_true_inertia(millimetres):
+    sides = np.array(millimetres) / 1000
+    model = prepare(trimesh.creation.box(sides).apply_translation(CENTRE), "die", 0.001)
+    assert model.centre == pytest.approx(CENTRE, abs=sides.max() / 100)
+    assert np.diag(model.inertia) == pytest.approx(0.001 * (sides @ sides - sides**2) / 12, rel=0.1)
+
+
 @pytest.mark.parametrize("damage", ["inside out", "a face missing"])
 def test_a_damaged_mesh_is_still_solid(damage):
     whole = box()
