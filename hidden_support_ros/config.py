@@ -10,16 +10,21 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from hidden_support_ros.errors import InputError, describe_invalid, reading
+from hidden_support_ros.objects.documents import checked_box
 
 _Group = TypeVar("_Group", bound="Group")
 
 
 def setting(
-    default: Any, description: str, unit: str = "", within: tuple[float, float] | None = None
+    default: Any,
+    description: str,
+    unit: str = "",
+    within: tuple[float, float] | None = None,
+    is_document: bool = False,
 ) -> Any:
     """Declare one setting; `within` is its closed range."""
     low, high = within or (None, None)
-    extra: dict[str, Any] = {"unit": unit, "within": within}
+    extra: dict[str, Any] = {"unit": unit, "within": within, "is_document": is_document}
     return Field(default, description=description, ge=low, le=high, json_schema_extra=extra)
 
 
@@ -33,6 +38,7 @@ class Setting:
     unit: str
     within: tuple[float, float] | None
     choices: tuple[str, ...]
+    is_document: bool  # it may be null or nested, so flags and ROS give it as YAML text
 
 
 class Group(BaseModel):
@@ -53,11 +59,25 @@ class Group(BaseModel):
             )
 
     @classmethod
+    def gathered(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """With the keys of a document, such as `region.size`, put back under its one name."""
+        documents = {entry.name for entry in cls.settings() if entry.is_document}
+        whole: dict[str, Any] = {}
+        parts: dict[str, dict[str, Any]] = {}
+        for name, value in values.items():
+            document, _, key = name.partition(".")
+            if key and document in documents:
+                parts.setdefault(document, {})[key] = value
+            else:
+                whole[name] = value
+        return whole | parts
+
+    @classmethod
     def from_flat(cls: type[_Group], values: Mapping[str, Any]) -> _Group:
         """Build from dotted names. Settings left out keep their defaults."""
         known = [entry.name for entry in cls.settings()]
         nested: dict[str, Any] = {}
-        for name, value in values.items():
+        for name, value in cls.gathered(values).items():
             if name not in known:
                 closest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
                 raise InputError(f"unknown setting {name!r}; did you mean {closest!r}?")
@@ -118,6 +138,15 @@ class Config(Group):
     classes: str = setting("", "The only classes in the cell, with commas between; empty for all")
     seed: int = setting(0, "The same seed and frame give the same answer", within=(0, 2**31 - 1))
     device: str = setting("auto", "auto, cpu, cuda or cuda:N; auto takes CUDA when present")
+    floor_height: float | None = setting(
+        None, "The world's z of the surface that the heap stands on", "m", is_document=True
+    )
+    region: dict[str, Any] | None = setting(
+        None, "A box in the world; objects are sought only inside it", is_document=True
+    )
+    fixtures: tuple[dict[str, Any], ...] = setting(
+        (), "A list of boxes or meshes in the world that never move", is_document=True
+    )
     fit: FitConfig = FitConfig()
     unknown: UnknownConfig = UnknownConfig()
     generator: GeneratorConfig = GeneratorConfig()
@@ -129,9 +158,41 @@ class Config(Group):
     def _takes_a_list_too(cls, given: Any) -> Any:
         return ",".join(map(str, given)) if isinstance(given, list | tuple) else given
 
+    @field_validator("floor_height", mode="before")
+    @classmethod
+    def _reads_a_height(cls, given: Any) -> Any:
+        if isinstance(height := _document(given), bool):
+            raise InputError("expected a number of metres")
+        return height
+
+    @field_validator("region", mode="before")
+    @classmethod
+    def _reads_a_box(cls, given: Any) -> Any:
+        box = _document(given)
+        return None if box is None else checked_box(box, "the box").to_document()
+
+    @field_validator("fixtures", mode="before")
+    @classmethod
+    def _reads_fixtures(cls, given: Any) -> Any:
+        listed = _document(given)
+        entries = map(_document, listed if isinstance(listed, list | tuple) else [listed])
+        return [
+            checked_box(entry, f"fixture {number}").to_document()
+            for number, entry in enumerate(entries, start=1)
+            if entry is not None
+        ]
+
     @property
     def class_names(self) -> list[str]:
         return [name.strip() for name in self.classes.split(",") if name.strip()]
+
+
+def _document(given: Any) -> Any:
+    """Text is YAML, or JSON. Empty text is None."""
+    try:
+        return yaml.safe_load(given) if isinstance(given, str) else given
+    except yaml.YAMLError as error:
+        raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
 
 
 def flatten(nested: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
@@ -151,6 +212,6 @@ def read_settings(path: Path, group: type[Config] = Config) -> dict[str, Any]:
         document = yaml.safe_load(path.read_bytes()) or {}
         if not isinstance(document, Mapping):
             raise InputError("expected lines of 'setting: value'")
-        values = flatten(document)
+        values = group.gathered(flatten(document))
         group.from_flat(values)
     return values

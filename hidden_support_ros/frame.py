@@ -10,18 +10,16 @@ from numpy.typing import ArrayLike
 from hidden_support_ros._util.arrays import (
     ColorImage,
     DepthImage,
-    Floats,
     IdImage,
     Mask,
     Pose,
 )
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.camera import Camera
-from hidden_support_ros.geometry.poses import axes_around, is_rigid, make_pose
 from hidden_support_ros.objects.box import Box
+from hidden_support_ros.objects.documents import checked_box, checked_pose, square_matrix
 
 MAX_PIXELS = 4096 * 2160
-MAX_BOX_SIDE = 20.0  # metres
 PLAUSIBLE_DEPTH = (0.2, 6.0)  # metres, for the median reading
 
 
@@ -138,7 +136,7 @@ def checked_labels(labels: ArrayLike, shape: tuple[int, ...]) -> IdImage:
 
 
 def checked_camera(K: ArrayLike, shape: tuple[int, ...]) -> Camera:
-    matrix = _square_matrix(K, 3, "K")
+    matrix = square_matrix(K, 3, "K")
     camera = Camera.from_matrix(matrix, shape[1], shape[0])
     if min(camera.fx, camera.fy) <= 0:
         raise InputError("K has no positive focal length; calibrate the camera")
@@ -147,32 +145,3 @@ def checked_camera(K: ArrayLike, shape: tuple[int, ...]) -> Camera:
     if min(camera.fx, camera.fy) < camera.width / 10:
         raise InputError(f"K has a focal length of {camera.fx:g}; it must be in pixels")
     return camera
-
-
-def checked_pose(values: ArrayLike, name: str = "world_from_camera") -> Pose:
-    pose = _square_matrix(values, 4, name)
-    if not is_rigid(pose):
-        raise InputError(
-            f"{name} is not a rigid, row-major pose; give a rotation without scale or "
-            "mirroring, and 0, 0, 0, 1 as the last row"
-        )
-    if is_rigid(pose, tolerance=1e-5):
-        return pose
-    return make_pose(axes_around(pose[:3, 2], pose[:3, 0]), pose[:3, 3])
-
-
-def checked_box(box: Mapping[str, Any], name: str) -> Box:
-    try:
-        size, pose = np.array(box["size"], float).reshape(3), box["world_from_object"]
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{name} must have a size of 3 lengths and a world_from_object") from error
-    if not 0 < size.min() <= size.max() <= MAX_BOX_SIDE:
-        raise InputError(f"the size of {name} must be in metres, over 0 and up to {MAX_BOX_SIDE:g}")
-    return Box(checked_pose(pose, f"the pose of {name}"), size)
-
-
-def _square_matrix(values: ArrayLike, side: int, name: str) -> Floats:
-    try:
-        return np.asarray_chkfinite(values, dtype=np.float64).reshape(side, side).copy()
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a {side}x{side} matrix of finite numbers") from error

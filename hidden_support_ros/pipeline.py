@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hidden_support_ros._util.timing import Stopwatch
+from hidden_support_ros.cell.description import described
 from hidden_support_ros.cell.observation import Observation, observe
 from hidden_support_ros.config import Config
 from hidden_support_ros.frame import Frame
@@ -49,6 +50,7 @@ class Pipeline:
 
     def imagine(self, frame: Frame, memory: Memory | None = None) -> Scene:
         """Raises `InputError` if the frame cannot be answered. A `memory` is read and updated."""
+        frame = described(frame, self.config)
         memory = memory or Memory()
         if (job := self.begin(frame, memory)) is None:
             return Scene(np.eye(4), (), timing_ms={"total": 0.0}).seen_from(frame.world_from_camera)

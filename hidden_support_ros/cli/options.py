@@ -24,9 +24,8 @@ def add_setting_flags(
     flags = parser.add_argument_group("settings")
     for entry in group.settings():
         notes = [entry.unit, "{:g} to {:g}".format(*entry.within) if entry.within else ""]
-        notes.append(
-            f"default {entry.default}" if show_defaults and entry.default not in ("", ("",)) else ""
-        )
+        if show_defaults and entry.default not in ("", ("",), (), None):
+            notes.append(f"default {entry.default}")
         note = "; ".join(filter(None, notes))
         flags.add_argument(
             f"--{entry.name.replace('_', '-')}",

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
+import yaml
 from rcl_interfaces.msg import (
     FloatingPointRange,
     IntegerRange,
@@ -36,13 +37,14 @@ class Parameters(Generic[_Group]):
             for name, parameter in node._parameter_overrides.items()
             if not name.startswith(RCLPY_PARAMETERS)
         }
+        given = group.gathered(given)
         self.misspelt = [self._complaint({name: ""}) for name in given.keys() - self._settings]
         for complaint in self.misspelt:
             node.get_logger().warning(complaint)
 
         checked = group.from_flat({name: given[name] for name in given.keys() & self._settings})
         for name, entry in self._settings.items():
-            value = _value_of(checked, name)
+            value = _value_of(checked, entry)
             node.declare_parameter(name, value, describe(entry), ignore_override=True)
         node.add_on_set_parameters_callback(self._check_change)
 
@@ -72,6 +74,7 @@ def describe(entry: Setting) -> ParameterDescriptor:
     descriptor = ParameterDescriptor(
         description=entry.description + (f" [{entry.unit}]" if entry.unit else ""),
         additional_constraints=" | ".join(entry.choices),
+        dynamic_typing=entry.is_document,
     )
     if entry.within:
         low, high = entry.within
@@ -83,6 +86,8 @@ def describe(entry: Setting) -> ParameterDescriptor:
     return descriptor
 
 
-def _value_of(config: Group, dotted_name: str) -> Any:
-    value = attrgetter(dotted_name)(config)
+def _value_of(config: Group, entry: Setting) -> Any:
+    value = attrgetter(entry.name)(config)
+    if entry.is_document and not isinstance(value, float):  # ROS has no null and no nesting
+        return yaml.safe_dump(value, default_flow_style=True).strip() if value else ""
     return list(value) if isinstance(value, tuple) else value

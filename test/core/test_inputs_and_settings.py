@@ -118,5 +118,5 @@ def test_a_bad_setting_is_named(tmp_path, text, message):
 def test_the_manual_lists_every_setting_with_its_default(request):
     manual = (request.config.rootpath / "docs" / "configuration.md").read_text("utf-8")
     for entry in Config.settings():
-        shown = "none" if entry.default == "" else f"`{entry.default}`"
+        shown = "none" if entry.default in ("", None, ()) else f"`{entry.default}`"
         assert f"| `{entry.name}` | {shown} |" in manual

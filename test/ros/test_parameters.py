@@ -79,3 +79,14 @@ def test_only_valid_changes_to_unused_settings_are_taken(graph, in_use, value, k
     node, parameters = declared(graph, in_use=in_use)
     [result] = node.set_parameters([Parameter("labels.fit", value=value)])
     assert (result.successful, parameters.read().labels.fit) == (value == kept, kept)
+
+
+def test_the_cell_is_given_as_numbers_keys_or_yaml_text(graph):
+    pose = [float(row == column) for row in range(4) for column in range(4)]
+    box = {"size": [0.4, 0.3, 0.2], "world_from_object": pose}
+    region = [f"region.{key}:={value}" for key, value in box.items()]
+    node, parameters = declared(graph, "floor_height:=0", *region, f'fixtures:="{[box, box]}"')
+    expected = NodeConfig(floor_height=0, region=box, fixtures=[box, box])
+    assert (parameters.read(), parameters.misspelt) == (expected, [])
+    node.set_parameters([Parameter("floor_height", value="")])
+    assert parameters.read().floor_height is None
