@@ -39,11 +39,11 @@ class Request:
 
 def train(request: Request) -> Path | None:
     """The weights file, or None if time ran out; the same request then goes on from there."""
-    device = choose_device(request.device)
     if not distributed.is_torchelastic_launched():
-        return run_task(build_task(request, device), request.out, request.seconds)
+        task = build_task(request, choose_device(request.device))
+        return run_task(task, request.out, request.seconds)
+    device = choose_device(request.device, int(os.environ["LOCAL_RANK"]))
     if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -57,6 +59,46 @@ def test_the_wrong_weights_are_named(tmp_path):
 def test_a_device_that_is_not_there_is_refused(name):
     with pytest.raises(InputError, match=name):
         choose_device(name)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """Two GPUs as PyTorch reports them. Set `failure` to what their kernels raise."""
+    gpu, ones = SimpleNamespace(failure=None, used=[]), torch.ones
+
+    def on_gpu(*shape, dtype, device):
+        gpu.used.append(str(device))
+        if gpu.failure:
+            raise gpu.failure
+        return ones(*shape)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch, "ones", on_gpu)
+    return gpu
+
+
+def test_a_gpu_that_computes_is_taken_and_no_other_is_touched(gpu):
+    chosen = [choose_device("auto"), choose_device("cuda:1"), choose_device("auto", index=1)]
+    assert list(map(str, chosen)) == gpu.used == ["cuda", "cuda:1", "cuda:1"]
+
+
+def test_a_gpu_without_kernels_is_passed_over_by_auto_and_refused_by_name(gpu, caplog):
+    gpu.failure = RuntimeError(
+        "CUDA error: no kernel image is available for execution on the device\nFor debugging..."
+    )
+    assert choose_device("auto") == CPU
+    [warning] = caplog.messages
+    assert "no kernel image" in warning
+    assert warning.endswith("using the CPU")
+    with pytest.raises(InputError, match=r"^device: .* on cuda .*no kernel image.*use cpu.*$"):
+        choose_device("cuda")
+
+
+def test_a_full_gpu_is_not_taken_for_one_without_kernels(gpu):
+    gpu.failure = torch.cuda.OutOfMemoryError()
+    with pytest.raises(InputError, match="out of memory"):
+        choose_device("auto")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
