@@ -64,13 +64,13 @@ class GeneratorTask(Task):
             for _ in range(_VALIDATION_BATCHES)
         ]
 
+    def draws(self, step: int) -> int:
+        return 1 if step < self.supervised_steps else CRITIC_STEPS + 1
+
     def draw(self, step: int, rng: np.random.Generator) -> list[Batch]:
         grid = self.grid_at(step, _CROP)
-        sizes = [self.config.adversarial_batch] * (CRITIC_STEPS + 1)
-        return [
-            stack([self.examples.draw(grid, rng) for _ in range(size)])
-            for size in ([self.config.batch] if step < self.supervised_steps else sizes)
-        ]
+        size = self.config.batch if step < self.supervised_steps else self.config.adversarial_batch
+        return [stack([self.examples.draw(grid, rng) for _ in range(size)])]
 
     def learn(self, step: int, batches: list[Batch]) -> dict[str, float]:
         *for_critic, batch = (on_device(batch, self.device) for batch in batches)

@@ -4,30 +4,18 @@ import math
 import time
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import distributed
-from torch.utils.data import DataLoader, Dataset
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from hidden_support_ros.networks.weights import save_weights
 from hidden_support_ros.training.checkpoints import load_checkpoint, save_checkpoint
-from hidden_support_ros.training.task import Batch, Task
+from hidden_support_ros.training.loading import batches_by_step, rng_for
+from hidden_support_ros.training.task import Task
 
 _CHECKPOINT_SECONDS = 120
 _LOG_STEPS = 10
-
-
-class _Steps(Dataset[list[Batch]]):
-    def __init__(self, task: Task, rank: int) -> None:
-        self.task, self.rank = task, rank
-
-    def __getitem__(self, step: int) -> list[Batch]:
-        return self.task.draw(step, self.rng(step))
-
-    def rng(self, step: int) -> np.random.Generator:
-        return np.random.default_rng([self.task.config.seed, self.rank, step])
 
 
 def run_task(task: Task, folder: Path, seconds: float = math.inf) -> Path | None:
@@ -35,15 +23,15 @@ def run_task(task: Task, folder: Path, seconds: float = math.inf) -> Path | None
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     checkpoint = folder / "checkpoint.safetensors"
     step = load_checkpoint(checkpoint, task) if checkpoint.exists() else 0
-    steps, workers = _Steps(task, rank), task.config.workers
-    loader = DataLoader(steps, None, sampler=range(step, task.steps), num_workers=workers)
+    steps, title = batches_by_step(task, rank, step), f"{task.card.model} on {task.device}"
     log = SummaryWriter(str(folder), purge_step=step) if rank == 0 else None
     started = saved = time.monotonic()
     cpu_saved = time.process_time()
     hide = True if rank else None
-    for batches in tqdm(loader, task.card.model, task.steps, initial=step, disable=hide):
-        torch.manual_seed(steps.rng(step).integers(2**62))
+    for batches in tqdm(steps, title, task.steps, initial=step, disable=hide):
+        torch.manual_seed(rng_for(task, rank, step).integers(2**62))
         numbers = task.learn(step, batches)
+        batches.clear()  # or their shared memory would be held while the next step's arrive
         if log and step % _LOG_STEPS == 0:
             _log(log, "train", numbers, step)
         step += 1

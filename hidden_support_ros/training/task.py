@@ -31,9 +31,13 @@ class Task(ABC):
         self.supervised_steps = config.cropped_steps + config.supervised_steps
         self.steps = self.supervised_steps + config.adversarial_steps
 
+    def draws(self, step: int) -> int:
+        """How many independent draws make up the step's batches."""
+        return 1
+
     @abstractmethod
     def draw(self, step: int, rng: np.random.Generator) -> list[Batch]:
-        """The batches of one step. This may run in another process."""
+        """The fewest batches that must be drawn together. This may run in another process."""
 
     @abstractmethod
     def learn(self, step: int, batches: list[Batch]) -> dict[str, float]:

@@ -13,6 +13,7 @@ from hidden_support_ros import Config
 from hidden_support_ros.cli.main import main
 from hidden_support_ros.objects.prepare import add_object
 from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.training.loading import batches_by_step
 from hidden_support_ros.training.losses import cross_entropy, expand, gradient_penalty
 from hidden_support_ros.training.presets import preset_config
 from hidden_support_ros.training.scoring import area_under_curve, load_scorer, score_scenes
@@ -65,11 +66,23 @@ def test_from_data_through_training_to_an_answer(toy_data, tmp_path, demo, libra
 
 def test_a_run_stopped_after_every_step_ends_exactly_as_an_unbroken_one(toy_data, tmp_path):
     steps = {"cropped": 2, "adversarial": 2}
-    assert main(command("full", toy_data, tmp_path / "whole", **steps)) == 0
+    assert main(command("full", toy_data, tmp_path / "whole", **steps, workers=2)) == 0
     for _ in range(4):
         assert not (tmp_path / "broken" / "full.safetensors").exists()
         assert main(command("full", toy_data, tmp_path / "broken", **steps, minutes=0)) == 0
     assert same_weights(*(tmp_path / run / "checkpoint.safetensors" for run in ("whole", "broken")))
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def test_the_paper_preset_reads_little_ahead_in_adversarial_steps(toy_data, tmp_path, monkeypatch):
+    config = preset_config("paper", "full", **TINY)  # as many workers, with one example a batch
+    task = build_task(Request("full", config, toy_data, tmp_path), torch.device("cpu"))
+    begun, draws = set(), task.draws
+    monkeypatch.setattr(task, "draws", lambda step: begun.add(step) or draws(step))
+    batches = next(batches_by_step(task, 0, task.supervised_steps))
+    assert len({batch["states"].numpy().tobytes() for batch in batches}) == 6
+    step_bytes = sum(tensor.nbytes for batch in batches for tensor in batch.values())
+    assert len(begun) * step_bytes * preset_config("paper", "full").adversarial_batch < 4.5e9
 
 
 def test_a_checkpoint_is_not_continued_with_other_settings(toy_data, tmp_path, capsys):
@@ -90,11 +103,11 @@ def test_two_ranks_learn_from_both_their_batches(toy_data, tmp_path):
 
 @pytest.mark.parametrize("model", ["scorer", "regression", "wgan", "paper"])
 def test_the_faithful_preset_takes_a_step(toy_data, tmp_path, model):
-    config = preset_config("paper", model, **TINY)
+    config = preset_config("paper", model, **TINY, workers=0)
     task = build_task(Request(model, config, toy_data, tmp_path), torch.device("cpu"))
     network = next(iter(task.networks.values()))
     before = torch.nn.utils.parameters_to_vector(p.contiguous() for p in network.parameters())
-    numbers = task.learn(0, task.draw(0, np.random.default_rng(0)))
+    numbers = task.learn(0, next(batches_by_step(task, 0, 0)))
     after = torch.nn.utils.parameters_to_vector(p.contiguous() for p in network.parameters())
     assert np.isfinite(list(numbers.values())).all()
     assert (after - before).abs().max().item() == pytest.approx(1e-4, rel=0.01)
@@ -105,7 +118,7 @@ def test_gradients_pass_through_the_scorer_and_leave_it_unchanged(toy_data, tmp_
     task = build_task(Request("paper", config, toy_data, tmp_path), torch.device("cpu"))
     passed = []
     task.scorer.register_full_backward_hook(lambda _, into, __: passed.append(into[0].abs().sum()))
-    task.learn(0, task.draw(0, np.random.default_rng(0)))
+    task.learn(0, next(batches_by_step(task, 0, 0)))
     assert len(passed) == 1
     assert passed[0] > 0
     assert all(parameter.grad is None for parameter in task.scorer.parameters())
