@@ -53,6 +53,7 @@ PARAMETERS = {
     "library": ("library", "A folder of objects that extends the built-in ones"),
     "classes": ("classes", "The only classes in the cell, with commas between"),
 }
+LEVELS = ("debug", "info", "warn", "error", "fatal")
 
 
 def nodes(context: LaunchContext) -> list[Node]:
@@ -64,6 +65,9 @@ def nodes(context: LaunchContext) -> list[Node]:
     usual = dict(zip(("depth_topic", "camera_info_topic", "color_topic"), topics, strict=False))
     is_simulated = given["use_sim_time"] or str(given["camera"] == "gazebo").lower()
     clock = {"use_sim_time": True} if is_simulated == "true" else {}
+    # One logger only: for the whole process, debug would also show every call in rcl and DDS.
+    logger = ".".join(filter(None, [*given["namespace"].split("/"), "imagine"]))
+    level = ["--log-level", f"{logger}:={given['log_level']}"] if given["log_level"] else []
     imagine = Node(
         package=PACKAGE,
         executable="imagine",
@@ -78,6 +82,7 @@ def nodes(context: LaunchContext) -> list[Node]:
         remappings=[
             (name, given[key] or usual.get(key, name)) for key, (name, _) in TOPICS.items()
         ],
+        ros_arguments=level,
         output="screen",
     )
     fixed_frame = overrides.get("world_frame") or overrides.get("camera.frame")
@@ -108,6 +113,7 @@ def generate_launch_description() -> LaunchDescription:
             argument("params_file", shipped("imagine.yaml"), "The node's parameter file"),
             argument("namespace", "", "The namespace of the node, of RViz and of MoveIt's names"),
             argument("use_sim_time", "", "Follow /clock, as gazebo does", "", "true", "false"),
+            argument("log_level", "", "debug says why objects are kept or dropped", "", *LEVELS),
             argument("rviz", "false", "Start RViz", "true", "false"),
             argument("rviz_config", shipped("imagine.rviz"), "RViz's configuration"),
             OpaqueFunction(function=nodes),

@@ -15,4 +15,6 @@ source "$VIRTUAL_ENV/workspace/install/local_setup.bash"
 # Never the caller's domain: a robot's planning scene must not get the simulated heap.
 export ROS_DOMAIN_ID=$((50 + (${ROS_DOMAIN_ID:-0} + 1 + $$ % 49) % 50))
 export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
+# Humble ignores that range, and Jazzy warns of this variable.
+[[ ${ROS_DISTRO:-} != humble ]] || export ROS_LOCALHOST_ONLY=1
 unset ROS_STATIC_PEERS ROS_DISCOVERY_SERVER

@@ -9,9 +9,13 @@ permissions:
   contents: read
 
 jobs:
-  jazzy:
+  ros:
+    strategy:
+      fail-fast: false
+      matrix:
+        distro: [humble, jazzy]
     runs-on: ubuntu-24.04
-    container: ros:jazzy
+    container: ros:${{ matrix.distro }}
     timeout-minutes: 60
     defaults:
       run:
@@ -22,12 +26,12 @@ jobs:
         run: |
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
           apt-get update
-          rosdep update --rosdistro jazzy
-          rosdep install --from-paths . --ignore-src --rosdistro jazzy --skip-keys rviz2 -y
+          rosdep update --rosdistro "$ROS_DISTRO"
+          rosdep install --from-paths . --ignore-src --rosdistro "$ROS_DISTRO" --skip-keys rviz2 -y
       # test/ros/test_launch.py runs both launch files, since ros2 launch exists here.
       - name: Lint, test and launch
         run: |
-          source /opt/ros/jazzy/setup.bash
+          source "/opt/ros/$ROS_DISTRO/setup.bash"
           ros2 launch --help >/dev/null
           scripts/test -rs
 

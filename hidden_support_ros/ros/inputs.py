@@ -4,8 +4,6 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
-from rclpy.clock import JumpThreshold
-from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
@@ -16,14 +14,12 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.inputs.capture import Capture, names_in
 from hidden_support_ros.inputs.pairing import Pairing, Recent, seconds_of
 from hidden_support_ros.ros.config import NodeConfig
+from hidden_support_ros.ros.process import on_jump_back
 from hidden_support_ros.ros.topics import Topic
 from hidden_support_ros.ros.transforms import Transforms
 
 MAX_TRANSPORT_DELAY = 5.0  # seconds; an older stamp is from another clock, such as a bag's
 TRANSFORM_RETRY = 0.05  # seconds between searches of the whole buffer for a transform
-ANY_JUMP_BACK = JumpThreshold(
-    min_forward=None, min_backward=Duration(nanoseconds=-1), on_clock_change=True
-)
 
 
 class Inputs:
@@ -57,9 +53,7 @@ class Inputs:
             self.depth,
             self.labels,
         )
-        self._jump_handle = node.get_clock().create_jump_callback(
-            ANY_JUMP_BACK, post_callback=lambda _: self._forget()
-        )
+        self._jump_handle = on_jump_back(node, self._forget)
 
     def follow(self, with_color: bool) -> None:
         for topic in self._topics:

@@ -92,6 +92,7 @@ class AnswerLoop:
             "frames failed": self._failures,
             "frames dropped": depth.count - self._started.count,
             "label names from": self._inputs.label_names()[1],
+            "device": self._pipeline.device,
         }
         patience = self._config.sync.max_delay + 1 / self._config.max_rate
         if self._failure and self._started.idle() <= patience:

@@ -69,7 +69,9 @@ class MoveGroup:
     def _servers(self, client: Client) -> int:
         if not client.service_is_ready():
             return 0
-        return int(self._node.count_services(self._node.resolve_service_name(client.srv_name)))
+        # Humble has no count_services, but in DDS each server reads the service's request topic.
+        requests = f"rq{self._node.resolve_service_name(client.srv_name)}Request"
+        return max(len(self._node.get_subscriptions_info_by_topic(requests, no_mangle=True)), 1)
 
     async def _call(self, client: Client, request: Any, timeout: float) -> Any:
         reply = client.call_async(request)

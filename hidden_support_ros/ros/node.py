@@ -3,7 +3,7 @@
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.health import Status, diagnostics_message
+from hidden_support_ros.ros.logs import core_log_to
 from hidden_support_ros.ros.loop import AnswerLoop
 from hidden_support_ros.ros.move_group import MoveGroup
 from hidden_support_ros.ros.parameters import Parameters
@@ -45,6 +46,8 @@ class ImagineNode(LifecycleNode):
 
     def __init__(self) -> None:
         super().__init__("imagine")
+        self._lifetime = ExitStack()
+        self._lifetime.enter_context(core_log_to(self))
         self._configured: _Configured | None = None
         self._loop: AnswerLoop | None = None
         self._idle_status = UNCONFIGURED
@@ -77,6 +80,7 @@ class ImagineNode(LifecycleNode):
 
     def destroy_node(self) -> None:
         self._clean_up()
+        self._lifetime.close()
         super().destroy_node()
 
     def _transition(self, name: str, step: Callable[[], None]) -> TransitionCallbackReturn:
@@ -99,6 +103,7 @@ class ImagineNode(LifecycleNode):
         self.get_logger().info(WARMING_UP.message)
         with self._reporting_meanwhile():
             pipeline = Pipeline(config)
+            self.get_logger().info(f"device: {pipeline.device}")
             pipeline.warm_up()
         keeper = PlanningSceneKeeper(
             self, config.planning_scene, pipeline.library, self._move_group, transforms

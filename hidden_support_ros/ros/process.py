@@ -9,7 +9,8 @@ import traceback
 from collections.abc import Callable
 
 import rclpy
-from rclpy.clock import Clock, ClockType
+from rclpy.clock import Clock, ClockType, JumpHandle, JumpThreshold
+from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.node import Node
@@ -26,6 +27,14 @@ STOP_LATENCY = 0.25  # seconds
 def every(node: Node, period: float, callback: Callable[[], None]) -> Timer:
     """A timer in real time, which keeps going while simulated time stands still."""
     return node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def on_jump_back(node: Node, callback: Callable[[], None]) -> JumpHandle:
+    """Call back when the node's clock jumps back or changes source. Keep the handle."""
+    any_jump_back = JumpThreshold(
+        min_forward=None, min_backward=Duration(nanoseconds=-1), on_clock_change=True
+    )
+    return node.get_clock().create_jump_callback(any_jump_back, post_callback=lambda _: callback())
 
 
 async def until(node: Node, condition: Callable[[], bool], timeout: float) -> bool:

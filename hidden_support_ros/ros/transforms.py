@@ -7,15 +7,19 @@ from std_msgs.msg import Header
 from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.ros.messages import pose_of
+from hidden_support_ros.ros.process import on_jump_back
 
 
 class Transforms:
+    """A tf2 buffer that listens on a node, and is emptied when the node's clock jumps back."""
+
     def __init__(self, node: Node) -> None:
         import tf2_ros  # here, because a node with no world frame runs without it
 
         self._failure = tf2_ros.TransformException
-        self._buffer = tf2_ros.Buffer(node=node)  # given the node, it empties when time jumps back
+        self._buffer = tf2_ros.Buffer()
         self._listener = tf2_ros.TransformListener(self._buffer, node)
+        self._jump_handle = on_jump_back(node, self.clear)  # Humble's buffer never clears itself
 
     def lookup(self, target: Header, source: str) -> Pose:
         """The pose of `source` in the header's frame at its stamp. Never waits."""

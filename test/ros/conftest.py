@@ -11,6 +11,8 @@ os.environ["ROS_DOMAIN_ID"] = str(
     50 + (int(os.getenv("ROS_DOMAIN_ID") or 0) + 1 + os.getpid() % 49) % 50
 )
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+if os.getenv("ROS_DISTRO") == "humble":  # which ignores the range; Jazzy warns of this variable
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # or a field of the wrong type is sent as garbage
 os.environ.pop("ROS_STATIC_PEERS", None)
 os.environ.pop("ROS_DISCOVERY_SERVER", None)

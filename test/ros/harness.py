@@ -73,7 +73,7 @@ class Graph:
             stop(process)
         for node in self.executor.get_nodes():
             self.remove_node(node)
-        self.executor.shutdown()
+        self.executor.shutdown(timeout_sec=0)  # Humble would wait for a suspended callback
 
 
 def stop(process):

@@ -3,6 +3,8 @@
 import io
 import time
 from array import array
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,7 +19,7 @@ from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import LabelInfo
 
-from hidden_support_ros import Frame
+from hidden_support_ros import Frame, InputError
 from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.inputs import Inputs
@@ -123,6 +125,27 @@ def test_a_clock_that_jumps_back_empties_the_buffers(graph):
     assert rig.inputs.take() is None
     rig.send(101)
     assert rig.take().header.stamp.sec == 101
+
+
+def test_a_clock_that_jumps_back_empties_tf2_of_all_but_static_transforms(graph):
+    node = graph.add_node("imagine", parameter_overrides=[Parameter("use_sim_time", value=True)])
+    transforms, world = Transforms(node), Header(stamp=Time(sec=100), frame_id="world")
+    node.get_clock().set_ros_time_override(rclpy.time.Time(seconds=100))
+    for topic, child in {"/tf": "hand", "/tf_static": "tripod"}.items():
+        publisher = graph.node.create_publisher(TFMessage, topic, LATCHED)
+        message = tf_message(world, child, np.eye(4))
+        graph.node.create_timer(0.05, partial(publisher.publish, message))
+
+    def known(child):
+        with suppress(InputError):
+            return transforms.lookup(world, child) is not None
+
+    graph.until(lambda: known("hand") and known("tripod"))
+    node.get_clock().set_ros_time_override(rclpy.time.Time(seconds=101))
+    assert known("hand")
+    node.get_clock().set_ros_time_override(rclpy.time.Time(seconds=100.5))
+    assert not known("hand")
+    assert known("tripod")
 
 
 def test_a_delayed_frame_counts_from_its_stamp_unless_that_is_from_another_clock(graph):

@@ -1,6 +1,7 @@
 """Whatever built the interfaces, they must be upstream Jazzy's on the wire."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,7 @@ UPSTREAM = {
 }
 
 
+@pytest.mark.skipif(os.getenv("ROS_DISTRO") == "humble", reason="Humble has no type hashes")
 @pytest.mark.parametrize("interface", UPSTREAM)
 def test_type_hash_is_upstreams(interface):
     package, name = interface.split("/", 1)

@@ -18,9 +18,13 @@ def first_answer(graph, folder, topic, *arguments):
     with log.open("w") as file:
         process = subprocess.Popen(command, stdout=file, stderr=file, start_new_session=True)
     try:
-        graph.until(lambda: answers or "[ERROR]" in log.read_text(), FIRST_START)
+        graph.until(
+            lambda: answers or process.poll() is not None or "[ERROR]" in log.read_text(),
+            FIRST_START,
+        )
     finally:
-        os.killpg(process.pid, signal.SIGINT)
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGINT)
         process.wait(PATIENCE)
         print(text := log.read_text())
     assert process.returncode == 0
@@ -40,11 +44,12 @@ def test_the_demo_finds_a_hidden_object(graph, tmp_path):
 def test_arguments_reach_the_node(graph, tmp_path):
     graph.start("simulated_camera", "-r", "depth/image:=zed", "-r", "segmentation/image:=masks")
     topics = ["depth_topic:=zed", "segmentation_topic:=masks"]
-    settings = ["world_frame:=none", "camera_frame:=lens", "device:=cpu"]
+    settings = ["world_frame:=none", "camera_frame:=lens", "device:=cpu", "log_level:=debug"]
     answer = first_answer(
         graph, tmp_path, "imagine/objects", "imagine.launch.py", *topics, *settings
     )
     assert answer.header.frame_id == "lens"
+    assert "registration.visible: accepted" in (tmp_path / "log").read_text()
     assert answer.detections
 
 

@@ -13,8 +13,11 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from harness import FIRST_START, Graph, stop
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.msg import Log
 from rcl_interfaces.srv import SetParameters
+from rclpy.logging import LoggingSeverity
 from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from scene_server import SceneServer
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
@@ -176,7 +179,8 @@ def test_ctrl_c_ends_both_nodes_cleanly_and_leaves_the_obstacles(cell):
     node.process.send_signal(signal.SIGINT)  # ros2 launch sends a second one
     assert stop(node.process)
     assert stop(camera)
-    graph.until(lambda: not graph.node.count_services(f"{graph.namespace}/imagine/clear"))
+    client = graph.node.create_client(Trigger, "imagine/clear")
+    graph.until(lambda: not client.service_is_ready())
     assert set(server.world) == before
 
 
@@ -233,9 +237,29 @@ def test_a_managed_node_explains_itself_and_survives_bad_input(graph, view):
     assert all(node.change(step) for step in ("deactivate", "cleanup"))
     assert node.set("method", "visible")
     assert all(node.change(step) for step in ("configure", "activate"))
-    assert node.says("and 0 hidden").level == OK
+    status = node.says("and 0 hidden")
+    assert status.level == OK
+    assert {entry.key: entry.value for entry in status.values}["device"] == "cpu"
     assert node.change("shutdown")
     assert graph.call(GetState, "imagine/get_state").current_state.label == "finalized"
+
+
+def test_the_debug_log_names_the_device_and_says_why_objects_are_accepted(graph):
+    logger, lines = f"{graph.namespace[1:]}.imagine", []
+    graph.node.create_subscription(
+        Log,
+        "/rosout",
+        lines.append,
+        QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL),
+    )
+    graph.start("imagine", "-p", "method:=visible", "--log-level", f"{logger}:=debug")
+
+    def levels_of(start):
+        return {line.level for line in lines if line.name == logger and line.msg.startswith(start)}
+
+    assert graph.until(lambda: levels_of("device: cpu"), FIRST_START) == {LoggingSeverity.INFO}
+    accepted = graph.until(lambda: levels_of("registration.visible: accepted"), FIRST_START)
+    assert accepted == {LoggingSeverity.DEBUG}
 
 
 def test_a_bad_setting_exits_2_with_one_line(graph, capfd):

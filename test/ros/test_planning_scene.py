@@ -161,6 +161,16 @@ def test_a_late_move_group_gets_the_newest_answer_and_a_restarted_one_the_same(r
     assert not rig.request(can("new", 0.2))[0]
 
 
+def test_a_move_group_is_noticed_while_its_crashed_forerunner_lingers(rig):
+    crashed = rig.serve()
+    assert rig.request(can("a", 0.1))[0]
+    rig.graph.executor.remove_node(crashed.node)  # still discovered, but it never replies
+    successor = SceneServer(rig.graph)
+    rig.graph.until(lambda: rig.move_group.peers()[:2] == (2, 2) and successor.diffs)
+    assert set(successor.world) == {"table", *ours("a")}
+    crashed.node.destroy_node()
+
+
 def test_a_request_just_after_the_start_waits_for_moveit_to_be_found(graph, library):
     rig = Rig(graph, library, timeout=60.0)
     rig.keeper.offer(answer(can("a", 0.1)))

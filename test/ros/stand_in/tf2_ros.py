@@ -1,6 +1,7 @@
 """As much of tf2_ros as the node uses, for where ROS 2 comes from wheels that lack it.
 
 It knows only direct parents, and takes the next sample instead of interpolating.
+Like Humble's, its buffer does not notice jumps in time.
 """
 
 from collections import defaultdict
@@ -15,7 +16,7 @@ class TransformException(Exception):
 
 
 class Buffer:
-    def __init__(self, node):
+    def __init__(self):
         self.static = {}
         self.moving = defaultdict(list)
 
