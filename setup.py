@@ -16,7 +16,7 @@ CHECK = [
     "hypothesis",
     "import-linter",
     "mypy>=1.14",
-    "pytest",
+    "pytest>=7",
     "ruff",
     "types-PyYAML",
     "types-tqdm",
@@ -48,7 +48,9 @@ setup(
         (f"lib/{NAME}", files("scripts/nodes/*")),
     ],
     entry_points={"console_scripts": [f"hidden-support = {NAME}.cli.main:main"]},
+    # A ROS 2 environment sees Ubuntu's own Python packages, and pip keeps any that is allowed here.
     install_requires=[
+        "coverage>=7.6.1",  # Numba imports it if it is there, and fails on an older one
         "fast-simplification",
         "mapbox-earcut",
         "mcap",
@@ -60,7 +62,7 @@ setup(
         "pyyaml",
         "rosbags>=0.11",
         "safetensors",
-        "scipy",
+        "scipy>=1.11",
         "torch",
         "tqdm",
         "trimesh",

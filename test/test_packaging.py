@@ -1,13 +1,16 @@
 """The package as pip and colcon users get it, away from the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from packaging.requirements import Requirement
 
 import hidden_support_ros
 
@@ -83,6 +86,44 @@ def test_the_installed_copy_runs_with_its_own_models(prefix, tmp_path):
     assert "imagine" in run(prefix / "bin/hidden-support", "--help", **here)
     program = f"from {NAME}.objects.library import *; print(MODELS, len(Library.load()))"
     assert run(sys.executable, "-c", program, **here).split() == [str(package / "models"), "14"]
+
+
+def allows(requirements, name, version):
+    """Whether pip would keep a package that is already there."""
+    parsed = map(Requirement, requirements)
+    return all(version in entry.specifier for entry in parsed if entry.name == name)
+
+
+def test_ubuntus_own_libraries_are_replaced_where_they_break_ours(prefix):
+    [installed] = distributions(name=NAME, path=[str(installed_package(prefix).parent)])
+    assert not allows(installed.requires, "coverage", "7.4.4")  # 24.04's fails Numba's import
+    assert not allows(installed.requires, "scipy", "1.8.0")  # 22.04's predates NumPy 1.26
+
+
+@pytest.mark.parametrize("steps", ["README.md", "docs/install.md", "scripts/setup"])
+def test_the_steps_for_ros_replace_build_tools_that_do_not_work_together(steps):
+    asked = re.findall(r"""["'](\w+[<>][\d.,<>=]+)["']""", (CHECKOUT / steps).read_text())
+    unfit = {"pip": "22.0.2", "packaging": "21.3", "setuptools": "80.0", "numpy": "2.0"}
+    assert [name for name, version in unfit.items() if allows(asked, name, version)] == []
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    """A file stands where each folder would be made, which stops root too."""
+    package = tmp_path / NAME
+    shutil.copytree(CHECKOUT / NAME, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for init in list(package.rglob("__init__.py")):
+        init.with_name("__pycache__").touch()
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], os.devnull)
+    here = {"cwd": tmp_path, "PYTHONPATH": str(tmp_path), **nowhere}
+    version = run(sys.executable, "-m", f"{NAME}.cli", "--version", **here)
+    assert hidden_support_ros.__version__ in version
+    (package / "sample.py").write_text(
+        f"from {NAME}._util.kernels import kernel\n"
+        "@kernel\n"
+        "def double(x): return 2 * x\n"
+        "print(double(21), len(double.signatures), double.stats.cache_path)\n"
+    )
+    assert run(sys.executable, "-m", f"{NAME}.sample", **here).split() == ["42", "1", "None"]
 
 
 def test_the_manifest_and_the_module_agree_on_the_version():
