@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from hidden_support_ros.errors import InputError, describe_invalid, reading
 from hidden_support_ros.objects.documents import checked_box
+from hidden_support_ros.objects.fixtures import checked_fixtures
 
 _Group = TypeVar("_Group", bound="Group")
 
@@ -176,11 +177,7 @@ class Config(Group):
     def _reads_fixtures(cls, given: Any) -> Any:
         listed = _document(given)
         entries = map(_document, listed if isinstance(listed, list | tuple) else [listed])
-        return [
-            checked_box(entry, f"fixture {number}").to_document()
-            for number, entry in enumerate(entries, start=1)
-            if entry is not None
-        ]
+        return checked_fixtures(entry for entry in entries if entry is not None)
 
     @property
     def class_names(self) -> list[str]:

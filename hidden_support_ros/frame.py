@@ -18,6 +18,7 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.documents import checked_box, checked_pose, square_matrix
+from hidden_support_ros.objects.fixtures import boxes_of_fixtures
 
 MAX_PIXELS = 4096 * 2160
 PLAUSIBLE_DEPTH = (0.2, 6.0)  # metres, for the median reading
@@ -79,7 +80,7 @@ class Frame:
             dict(instance_names or {}),
             floor_height,
             None if region is None else checked_box(region, "region"),
-            tuple(checked_box(fixture, "a fixture") for fixture in fixtures),
+            boxes_of_fixtures(fixtures),
         )
 
     @property

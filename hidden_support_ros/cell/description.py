@@ -9,6 +9,7 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.documents import checked_box
+from hidden_support_ros.objects.fixtures import boxes_of_fixtures
 
 _SAME = 1e-6  # files round poses to seven digits
 
@@ -24,7 +25,7 @@ def described(frame: Frame, config: Config) -> Frame:
             f"the settings give {' and '.join(given)} in the world, but the frame has no camera "
             "pose; give world_from_camera in frame.json, or world_frame for a bag or the node"
         )
-    boxes = [checked_box(fixture, "a fixture") for fixture in config.fixtures]
+    boxes = boxes_of_fixtures(config.fixtures)
     return replace(
         frame,
         floor_height=config.floor_height if frame.floor_height is None else frame.floor_height,
@@ -33,6 +34,6 @@ def described(frame: Frame, config: Config) -> Frame:
     )
 
 
-def _not_among(boxes: list[Box], others: tuple[Box, ...]) -> tuple[Box, ...]:
+def _not_among(boxes: tuple[Box, ...], others: tuple[Box, ...]) -> tuple[Box, ...]:
     taken = np.reshape([other.corners for other in others], (-1, 8, 3))
     return tuple(box for box in boxes if (abs(taken - box.corners).max(axis=(1, 2)) > _SAME).all())

@@ -69,7 +69,7 @@ def read_frame(folder: str | Path) -> Frame:
             instance_names=description.instances,
             floor_height=description.floor_height,
             region=description.region,
-            fixtures=description.fixtures or (),
+            fixtures=[_found_in(folder, fixture) for fixture in description.fixtures or ()],
         )
 
 
@@ -109,6 +109,11 @@ def read_image(file: Path | BinaryIO, mode: str | None = None) -> Ints:
     with Image.open(file) as image:
         check_image_size(*image.size)
         return np.asarray(image.convert(mode) if mode else image)
+
+
+def _found_in(folder: Path, fixture: dict[str, Any]) -> dict[str, Any]:
+    mesh = fixture.get("mesh")
+    return fixture | {"mesh": folder / mesh} if isinstance(mesh, str) else fixture
 
 
 def _mask(path: Path, shape: tuple[int, ...], is_needed: bool) -> IdImage | None:

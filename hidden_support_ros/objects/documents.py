@@ -29,8 +29,10 @@ def checked_pose(values: ArrayLike, name: str = "world_from_camera") -> Pose:
 def checked_box(box: Mapping[str, Any], name: str) -> Box:
     try:
         size, pose = np.array(box["size"], float).reshape(3), box["world_from_object"]
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{name} must have a size of 3 lengths and a world_from_object") from error
+    if box.get("unit", "m") != "m":
+        raise InputError(f"{name} is a box, which takes no unit; give its size in metres")
     if not 0 < size.min() <= size.max() <= MAX_BOX_SIDE:
         raise InputError(f"the size of {name} must be in metres, over 0 and up to {MAX_BOX_SIDE:g}")
     return Box(checked_pose(pose, f"the pose of {name}"), size)

@@ -6,16 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 import yaml
 
-from hidden_support_ros import Config, Frame, InputError
+from hidden_support_ros import Config, Frame, InputError, read_frame
 from hidden_support_ros.cell.description import described
 from hidden_support_ros.cli.options import add_config_arguments, config_from
 from hidden_support_ros.geometry.poses import about_z, make_pose
+from hidden_support_ros.inputs.frame_folder import write_frame
 
 POSE = make_pose(translation=[0.5, 0, -0.1]) @ about_z(0.3)
 REGION = {"size": [0.4, 0.3, 0.2], "world_from_object": POSE.tolist()}
 WALL = {"size": [0.4, 0.005, 0.2], "world_from_object": np.eye(4).tolist()}
+MESH = {"mesh": "bench.stl", "world_from_object": POSE.tolist(), "unit": "mm"}
 CELL = {"floor_height": -0.2, "region": REGION, "fixtures": [WALL]}
 
 
@@ -84,8 +87,40 @@ def test_a_frame_with_no_pose_is_refused_only_if_a_cell_is_set():
         ("region", "{size: [", "not valid YAML"),
         ("region", REGION | {"size": [400, 300, 200]}, "in metres"),
         ("fixtures", [WALL, WALL | {"world_from_object": POSE.T}], "fixture 2 is not a rigid"),
+        ("fixtures", WALL | {"unit": "cm"}, "takes no unit"),
+        ("fixtures", MESH | {"unit": "feet"}, "one of m, cm, mm, in"),
+        ("fixtures", MESH | {"scale": 0.001}, "no scale"),
+        ("fixtures", {"mesh": "bench.stl"}, "world_from_object"),
     ],
 )
 def test_a_bad_cell_is_refused_by_name(name, value, cause):
     with pytest.raises(InputError, match=f"^{name}: .*{cause}"):
         Config.from_flat({name: value})
+
+
+def write_bench(folder, length, **changes):
+    write_frame(frame_with(), folder)
+    trimesh.creation.box(bounds=[[0, 0, 0], [length, 600, 40]]).export(folder / "bench.stl")
+    description = json.loads((folder / "frame.json").read_text())
+    (folder / "frame.json").write_text(json.dumps(description | {"fixtures": [MESH | changes]}))
+
+
+def test_a_mesh_is_placed_and_scaled_and_read_again_when_it_changes(tmp_path):
+    config = Config(fixtures=[MESH | {"mesh": tmp_path / "bench.stl"}])
+    assert from_file(tmp_path, config.model_dump()) == config
+    for length in (1200, 800):
+        write_bench(tmp_path, length)
+        for frame in (read_frame(tmp_path), described(frame_with(), config)):
+            [box] = frame.fixtures
+            assert sorted(box.size) == pytest.approx([0.04, 0.6, length / 1000], abs=1e-4)
+            assert box.pose[:, 3] == pytest.approx(POSE @ [length / 2000, 0.3, 0.02, 1], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"unit": "m"}, "bench.stl: .*1200 m long.* unit"), ({"mesh": "x.stl"}, "x.stl: No such")],
+)
+def test_a_bad_mesh_is_refused_with_its_file(tmp_path, changes, cause):
+    write_bench(tmp_path, 1200, **changes)
+    with pytest.raises(InputError, match=cause):
+        read_frame(tmp_path)
