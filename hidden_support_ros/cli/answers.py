@@ -1,4 +1,4 @@
-"""The files that a command leaves for one answered frame."""
+"""The files that a command leaves for one answered frame, and its warnings."""
 
 import io
 from pathlib import Path
@@ -6,12 +6,18 @@ from pathlib import Path
 from PIL import Image
 
 from hidden_support_ros._util.files import write_atomically
+from hidden_support_ros.cli.options import report
 from hidden_support_ros.errors import reading
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.scene import Scene
 
 _SCENE, _PICTURE = "scene.json", "picture.png"
+
+
+def show_warnings(scene: Scene, name: Path) -> None:
+    for code, message in scene.warnings:
+        report(f"{name}: warning: {' '.join(message.split())} [{code}]")
 
 
 def discard_answer(folder: Path) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from hidden_support_ros.cli.answers import save_answer
+from hidden_support_ros.cli.answers import save_answer, show_warnings
 from hidden_support_ros.cli.options import add_config_arguments, config_from
 from hidden_support_ros.cli.verbose import warm_up_quietly
 from hidden_support_ros.errors import reading
@@ -28,6 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     view = demo_view(Library.load(config.library), config.seed)
     warm_up_quietly(pipeline)
     scene = pipeline.imagine(view.frame)
+    show_warnings(scene, arguments.out / "frame")
     with reading(arguments.out):
         write_frame(view.frame, arguments.out / "frame")
     save_answer(arguments.out, scene, view.frame, pipeline.library, picture=True)

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from hidden_support_ros.cli.answers import discard_answer, save_answer
+from hidden_support_ros.cli.answers import discard_answer, save_answer, show_warnings
 from hidden_support_ros.cli.options import BAD_INPUT, add_config_arguments, report, settings_from
 from hidden_support_ros.cli.verbose import warm_up_quietly
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.inputs.config import RecordingConfig
 from hidden_support_ros.inputs.sources import frames_in, is_recording
+from hidden_support_ros.objects.fixtures import boxes_of_fixtures
 
 _log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     config = settings_from(arguments, RecordingConfig)
     if arguments.free and config.method != "full":
         raise InputError("--free needs --method full")
+    boxes_of_fixtures(config.fixtures)  # a bad mesh is refused once, and before the slow start
     pipeline, memory = Pipeline(config), Memory() if arguments.sequence else None
     errors: list[InputError] = []
     frames = _readable(arguments.sources, arguments.out, config, pipeline.all_names, errors)
@@ -51,6 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         try:
             with reading(path):
                 scene = pipeline.imagine(frame, memory)
+            show_warnings(scene, path)
             save_answer(arguments.out / name, scene, frame, pipeline.library, arguments.picture)
             if arguments.free:
                 with reading(path):

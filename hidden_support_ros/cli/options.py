@@ -14,8 +14,8 @@ BAD_INPUT = 2
 _Config = TypeVar("_Config", bound=Config)
 
 
-def report(error: InputError | OSError) -> None:
-    tqdm.write(f"hidden-support: {error}", file=sys.stderr)
+def report(problem: InputError | OSError | str) -> None:
+    tqdm.write(f"hidden-support: {problem}", file=sys.stderr)
 
 
 def add_setting_flags(

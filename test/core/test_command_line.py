@@ -9,9 +9,10 @@ from dataclasses import replace
 
 import pytest
 
-from hidden_support_ros import Scene
+from hidden_support_ros import Notice, Scene
 from hidden_support_ros.cli.main import main
 from hidden_support_ros.inputs.frame_folder import write_frame
+from hidden_support_ros.pipeline import Pipeline
 
 
 @pytest.fixture(autouse=True)
@@ -94,3 +95,17 @@ def test_verbose_says_why_objects_were_accepted_or_dropped(tmp_path, demo, capsy
     assert re.search(r"dropped .*its probability is 0\.\d+", capsys.readouterr().err)
     assert imagine("kitchen") == 0
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("words", "name"), [(["imagine", "kitchen"], "kitchen"), (["demo"], "out/frame")]
+)
+def test_each_warning_is_one_line_and_no_failure(monkeypatch, capsys, demo, words, name):
+    warnings = (Notice("no_gravity", "no floor\nshows"), Notice("other", "a second one"))
+    scene = Scene(demo.frame.world_from_camera, (), timing_ms={"total": 1}, warnings=warnings)
+    monkeypatch.setattr(Pipeline, "imagine", lambda *_: scene)
+    assert main([*words, "--out", "out", "--method", "visible"]) == 0
+    assert capsys.readouterr().err.splitlines() == [
+        f"hidden-support: {name}: warning: no floor shows [no_gravity]",
+        f"hidden-support: {name}: warning: a second one [other]",
+    ]
