@@ -8,6 +8,7 @@
     request_timeout: 20.0
     memory: true
     save_folder: ~/hidden_support_frames
+    masks: classes
     camera:
       frame: ""
       axes: optical

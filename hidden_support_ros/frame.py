@@ -95,6 +95,10 @@ def check_image_size(width: int, height: int) -> None:
         )
 
 
+def same_aspect(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    return abs(shape[1] * other[0] / (shape[0] * other[1]) - 1) <= 0.01
+
+
 def checked_depth(depth: ArrayLike) -> DepthImage:
     values = np.asarray(depth, dtype=np.float32)
     if values.ndim != 2:
@@ -123,7 +127,7 @@ def checked_labels(labels: ArrayLike, shape: tuple[int, ...]) -> IdImage:
     if ids.ndim != 2 or ids.dtype.kind not in "iub" or ids.size == 0:
         raise InputError("labels must be one whole-number class id per pixel, not colours")
     if ids.shape != shape:
-        if abs(ids.shape[1] * shape[0] / (ids.shape[0] * shape[1]) - 1) > 0.01:
+        if not same_aspect(ids.shape, shape):
             raise InputError(
                 f"labels are {ids.shape[1]}x{ids.shape[0]} and depth is {shape[1]}x{shape[0]}: "
                 "the aspect ratios differ; register the labels to the depth"

@@ -48,6 +48,9 @@ class SyncConfig(Group):
 
 
 class StreamConfig(Config):
+    masks: Literal["classes", "instances", "none"] = setting(
+        "classes", "Which masks each depth image waits for"
+    )
     camera: CameraConfig = CameraConfig()
     labels: LabelsConfig = LabelsConfig()
     sync: SyncConfig = SyncConfig()
@@ -58,6 +61,9 @@ class TopicsConfig(Group):
     camera_info: str = setting("", "The depth's CameraInfo")
     segmentation: str = setting("", "The class ids")
     label_info: str = setting("", "The optional LabelInfo")
+    instances: str = setting("", "The instance ids")
+    instance_info: str = setting("", "The optional LabelInfo that names the instances' classes")
+    color: str = setting("", "The optional colour image, to which the depth is registered")
     robot_mask: str = setting("", "The optional mask of the robot")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
-from hidden_support_ros._util.arrays import DepthImage, IdImage, Ints
+from hidden_support_ros._util.arrays import ColorImage, DepthImage, IdImage, Ints
 from hidden_support_ros.errors import InputError, reading
 from hidden_support_ros.frame import (
     Frame,
@@ -52,10 +52,7 @@ def read_frame(folder: str | Path) -> Frame:
     labels = _mask(folder / "labels.png", depth.shape, description.labels is not None)
     instances = _mask(folder / "instances.png", depth.shape, description.instances is not None)
     robot = _mask(folder / "robot.png", depth.shape, is_needed=False)
-    color = None
-    if (folder / "color.png").exists():
-        with reading(folder / "color.png", *IMAGE_ERRORS):
-            color = read_image(folder / "color.png", "RGB").astype(np.uint8)
+    color = read_color(folder / "color.png") if (folder / "color.png").exists() else None
     with reading(folder / "frame.json"):
         return Frame.create(
             depth,
@@ -109,6 +106,11 @@ def read_image(file: Path | BinaryIO, mode: str | None = None) -> Ints:
     with Image.open(file) as image:
         check_image_size(*image.size)
         return np.asarray(image.convert(mode) if mode else image)
+
+
+def read_color(path: Path) -> ColorImage:
+    with reading(path, *IMAGE_ERRORS):
+        return read_image(path, "RGB").astype(np.uint8)
 
 
 def _found_in(folder: Path, fixture: dict[str, Any]) -> dict[str, Any]:

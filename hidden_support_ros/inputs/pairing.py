@@ -53,24 +53,29 @@ class Recent(Generic[_Item]):
 
 
 class Pairing(Generic[_Depth, _Labels]):
-    """Either half may come first. Each is used once, and `pairs` has the depth's stamps."""
+    """Either half may come first. Each is used once, and `pairs` has the depth's stamps.
 
-    def __init__(self, tolerance: float, max_delay: float) -> None:
-        self._tolerance = tolerance
+    The labels are whichever mask is waited for. With none, each depth image is a pair at once.
+    """
+
+    def __init__(self, tolerance: float, max_delay: float, needs_labels: bool = True) -> None:
+        self._tolerance, self._needs_labels = tolerance, needs_labels
         self.depth: Recent[_Depth] = Recent(max_delay)
         self.labels: Recent[_Labels] = Recent(max_delay)
-        self.pairs: Recent[tuple[_Depth, _Labels]] = Recent(max_delay)
+        self.pairs: Recent[tuple[_Depth, _Labels | None]] = Recent(max_delay)
 
     def add_depth(self, stamp: float, depth: _Depth) -> None:
         self.depth.add(stamp, depth)
-        self._join((stamp, depth), self.labels.nearest(stamp))
+        self._join(
+            (stamp, depth), self.labels.nearest(stamp) if self._needs_labels else (stamp, None)
+        )
 
     def add_labels(self, stamp: float, labels: _Labels) -> None:
         self.labels.add(stamp, labels)
         self._join(self.depth.nearest(stamp), (stamp, labels))
 
     def _join(
-        self, depth: tuple[float, _Depth] | None, labels: tuple[float, _Labels] | None
+        self, depth: tuple[float, _Depth] | None, labels: tuple[float, _Labels | None] | None
     ) -> None:
         if depth and labels and abs(depth[0] - labels[0]) <= self._tolerance:
             self.pairs.add(depth[0], (depth[1], labels[1]))

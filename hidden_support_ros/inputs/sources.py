@@ -24,7 +24,7 @@ def frames_in(
     if is_bag(path):
         from hidden_support_ros.inputs.bag import bag_frames  # rosbags is slow to import
 
-        yield from islice(bag_frames(path, config, classes), 0, None, config.every)
+        yield from islice(bag_frames(path, config), 0, None, config.every)
     elif is_recording(path):
         yield from islice(bop_frames(path, config, classes), 0, None, config.every)
     else:

@@ -170,7 +170,8 @@ def _best_rectangle(points: _Flat, worth: Values, triangles: _Flat) -> Flags:
     sums = np.zeros(np.add(filled.shape, 1))
     np.add.at(sums, (rows + 1, columns + 1), worth)
     sums = sums.cumsum(axis=0).cumsum(axis=1)
-    top, bottom, first, end = bounds = _maximal_rectangles(filled > 0)
+    bounds = _maximal_rectangles(filled > 0)
+    top, bottom, first, end = bounds
     gains = sums[bottom, end] - sums[top, end] - sums[bottom, first] + sums[top, first]
     top, bottom, first, end = bounds[:, gains.argmax()]
     return np.asarray((top <= rows) & (rows < bottom) & (first <= columns) & (columns < end))
@@ -187,7 +188,7 @@ def _maximal_rectangles(filled: Mask) -> Annotated[Ints, "4 n"]:
     for row in range(1, height):
         np.maximum(first[row], first[row - 1], out=first[row], where=filled[row])
         np.minimum(end[row], end[row - 1], out=end[row], where=filled[row])
-    return np.array([top[filled], rows[filled] + 1, first[filled], end[filled]])
+    return np.array([top[filled], filled.nonzero()[0] + 1, first[filled], end[filled]])
 
 
 def _bottom_of_solid(

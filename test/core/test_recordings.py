@@ -36,10 +36,16 @@ def header(second, frame="lens"):
     return make("std_msgs/Header", make("builtin_interfaces/Time", second, 0), frame)
 
 
-def image(second, values, encoding):
+def image(second, values, encoding, frame="lens"):
     data = np.frombuffer(values.tobytes(), np.uint8)
     return make(
-        "sensor_msgs/Image", header(second), *values.shape, encoding, 0, values[0].nbytes, data
+        "sensor_msgs/Image",
+        header(second, frame),
+        *values.shape[:2],
+        encoding,
+        0,
+        values[0].nbytes,
+        data,
     )
 
 
@@ -66,7 +72,7 @@ def tf(second, parent, child, pose):
     return make("tf2_msgs/TFMessage", [stamped])
 
 
-def write_bag(path, frame, seconds, storage=StoragePlugin.MCAP, extra=()):
+def write_bag(path, frame, seconds, storage=StoragePlugin.MCAP, extra=(), without=()):
     """The segmentation comes a frame late, and the wrist turns through the true pose at 2 s."""
     camera, roi = frame.camera, make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
     lens = ("plumb_bob", np.zeros(5), camera.K.ravel(), np.eye(3).ravel(), np.zeros(12), 0, 0, roi)
@@ -84,6 +90,7 @@ def write_bag(path, frame, seconds, storage=StoragePlugin.MCAP, extra=()):
     for second in [*seconds, seconds[-1] + 1]:
         messages.append(("/cam/depth/image", image(second, millimetres(frame), "16UC1")))
         messages.append(("/masks/image", image(second - 1, frame.labels, "32SC1")))
+    messages = [(topic, message) for topic, message in messages if topic not in without]
     with Writer(path, version=9, storage_plugin=storage) as writer:
         kinds = {topic: message.__msgtype__ for topic, message in [*messages, *extra]}
         links = {t: writer.add_connection(t, kind, typestore=TYPES) for t, kind in kinds.items()}
@@ -113,6 +120,69 @@ def test_a_bag_gives_its_frames_with_interpolated_poses(tmp_path, demo, storage)
     assert_same(frames["000001"], demo.frame)
     assert np.allclose(frames["000001"].world_from_camera, demo.frame.world_from_camera)
     assert list(read(storage_file(bag), every=2)) == ["000000", "000002"]
+
+
+def naming(second, names):
+    classes = [make("vision_msgs/VisionClass", *entry) for entry in names.items()]
+    return make("vision_msgs/LabelInfo", header(second), classes, 0.5)
+
+
+def test_class_ids_with_no_names_get_none(tmp_path, demo, library):
+    bag = write_bag(tmp_path / "run", demo.frame, [1], without=["/masks/names"])
+    [(_, frame)] = frames_in(bag, RecordingConfig(), library.names)
+    assert np.array_equal(frame().labels, demo.frame.labels)
+    assert frame().label_names == {}
+
+
+def test_a_bag_with_no_masks_is_read_only_when_asked(tmp_path, demo):
+    bag = write_bag(tmp_path / "run", demo.frame, [1, 2], without=["/masks/image"])
+    with pytest.raises(InputError, match=r"no segmentation topics.* --masks instances or none"):
+        read(bag)
+    frames = read(bag, masks="none").values()
+    assert [(frame.has_labels, frame.instances) for frame in frames] == [(False, None)] * 3
+    with pytest.raises(InputError, match="needs --masks classes"):
+        read(bag, masks="none", **{"topics.segmentation": "/masks/image"})
+
+
+@pytest.mark.parametrize(
+    ("namings", "expected"),
+    [
+        ({}, [{}, {}, {}]),
+        ({0: {1: "mug"}}, [{1: "mug"}] * 3),
+        ({1: {1: "mug"}, 3: {1: "bowl"}}, [{1: "mug"}, {}, {1: "bowl"}]),
+    ],
+    ids=["no names", "latched", "for each frame"],
+)
+def test_instances_take_only_names_that_are_meant_for_them(tmp_path, demo, namings, expected):
+    ids = np.where(demo.instances < 0, -1, demo.instances + 1).astype(np.int32)
+    extra = [("/masks/instances", image(second, ids, "32SC1")) for second in (1, 2, 3)]
+    extra += [("/masks/instance_info", naming(*entry)) for entry in namings.items()]
+    bag = write_bag(tmp_path / "run", demo.frame, [1, 2, 3], extra=extra)
+    frames = read(bag, masks="instances", **{"sync.max_delay": 9}).values()
+    assert [frame.instance_names for frame in frames] == expected
+    assert all(np.array_equal(f.instances, ids.clip(0)) and not f.has_labels for f in frames)
+    assert read(bag)["000000"].instances is None
+    both = read(bag, **{"topics.instances": "/masks/instances"})["000000"]
+    assert_same(both, demo.frame)
+    assert np.array_equal(both.instances, ids.clip(0))
+
+
+@pytest.mark.parametrize(
+    ("lens", "shape", "cause"),
+    [("lens", (240, 320), ""), ("other", (240, 320), "frame 'other'"), ("lens", (9, 16), "aspect")],
+)
+def test_colour_is_used_only_if_registered_and_of_the_moment(tmp_path, demo, lens, shape, cause):
+    extra = [
+        ("/cam/color/image", image(second, np.full((*shape, 3), second, np.uint8), "rgb8", lens))
+        for second in (1, 3)
+    ]
+    bag = write_bag(tmp_path / "run", demo.frame, [1, 2, 3], extra=extra)
+    colors = [frame.color for frame in read(bag, **{"sync.max_delay": 9}).values()]
+    shades = [None if color is None else color[479, 639, 0] for color in colors]
+    assert shades == ([None] * 3 if cause else [1, None, 3])
+    if cause:
+        with pytest.raises(InputError, match=f"/cam/color/image: .*{cause}"):
+            read(bag, **{"topics.color": "/cam/color/image"})
 
 
 def test_a_frame_with_no_transform_is_reported_and_the_rest_answered(tmp_path, demo, capsys):
@@ -276,6 +346,22 @@ def test_a_bop_scene_is_named_by_its_data_set_or_by_the_user(tmp_path, demo):
     assert_same(
         read(scene, **{"labels.names": ",,003_cracker_box" + "," * 12 + "025_mug"})["000007"], frame
     )
+
+
+def test_a_bop_scene_gives_instances_and_colour_with_any_masks_or_none(tmp_path, demo):
+    scene = write_bop(tmp_path / "other/000001", demo.frame, {2: 1, 13: 1})
+    (scene / "rgb").mkdir()
+    Image.new("RGB", (640, 480), "white").save(scene / "rgb/000007.jpg")
+    instances = (demo.frame.labels == 2) + 2 * (demo.frame.labels == 13)
+    named = read(scene, **{"labels.names": ",nut"})["000007"]
+    assert named.instance_names == {1: "nut", 2: "nut"}
+    assert np.array_equal(named.labels, instances > 0)
+    unnamed = read(scene, masks="instances")["000007"]
+    assert np.array_equal(unnamed.instances, instances)
+    assert (unnamed.instance_names, unnamed.has_labels) == ({}, False)
+    (scene / "scene_gt.json").unlink()
+    bare = read(scene, masks="none")["000007"]
+    assert (bare.instances, bare.has_labels, bare.color.min()) == (None, False, 255)
 
 
 def test_a_saved_frame_keeps_fine_depth_wide_ids_and_the_robot(tmp_path, demo):
