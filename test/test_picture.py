@@ -2,10 +2,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.ndimage import maximum_filter
 
-from hidden_support_ros import Alternative, Occupancy, Scene, SceneObject
+from hidden_support_ros import Alternative, Notice, Occupancy, Scene, SceneObject
 from hidden_support_ros.geometry.camera import Camera
-from hidden_support_ros.geometry.poses import look_at, make_pose, random_rotations
+from hidden_support_ros.geometry.poses import (
+    invert,
+    look_at,
+    make_pose,
+    random_rotations,
+    transform,
+)
+from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.picture import draw_overlay, draw_picture
@@ -74,3 +82,47 @@ def test_the_cutaway_shows_the_hidden_object_whatever_the_frame_of_reference():
     elsewhere = make_pose(random_rotations(np.random.default_rng(0), 1)[0], [3, -2, 1])
     moved = draw_picture(frame, SCENE.moved(elsewhere), LIBRARY)
     assert np.abs(moved.astype(int) - picture).mean() < 0.05
+
+
+def changed_by(**changes):
+    frame, plain = view_of().frame, replace(SCENE, objects=(), world_from_table=None)
+    before, after = (draw_overlay(frame, s, LIBRARY) for s in (plain, replace(plain, **changes)))
+    return frame.camera, np.abs(after.astype(int) - before).max(axis=2) > 40
+
+
+def at(camera, image, points):
+    pixels = camera.project(transform(invert(TABLE_FROM_CAMERA), np.array(points)))
+    columns, rows = np.rint(pixels).astype(int).T
+    return maximum_filter(image, 3)[rows, columns].tolist()
+
+
+def test_the_floor_is_ruled_except_behind_objects():
+    points = [[0.15, 0.15, 0], [0.175, 0.175, 0], [0, 0, 0]]
+    assert at(*changed_by(world_from_table=np.eye(4)), points) == [True, False, False]
+
+
+@pytest.mark.parametrize("height", [0.2, 4.0], ids=["below the camera", "around it"])
+def test_the_region_is_drawn_by_its_edges(height):
+    region = Box(make_pose(translation=[0, 0, height / 2]), np.array([0.3, 0.4, height]))
+    points = [[0.15, 0.2, 0.1], [0, -0.2, 0], [0, 0, 0]]
+    assert at(*changed_by(region=region), points) == [True, True, False]
+
+
+def test_warnings_show_and_leave_most_of_the_view():
+    warnings = (Notice("no_gravity", "no floor shows " * 30),) * 9
+    _, changed = changed_by(warnings=warnings)
+    assert changed[160:].mean() > 0.5
+    assert not changed[:160].any()
+    frame = view_of().frame
+    plain = draw_picture(frame, SCENE, LIBRARY)
+    warned = draw_picture(frame, replace(SCENE, warnings=warnings[:1]), LIBRARY)
+    assert np.array_equal(warned[: len(plain)], plain)
+    assert warned[len(plain) :].min() < 100
+
+
+@pytest.mark.parametrize("pose", [None, TABLE_FROM_CAMERA], ids=["no pose", "pose"])
+def test_objects_with_no_floor_still_show_from_the_side(pose):
+    frame = replace(view_of().frame, world_from_camera=pose)
+    picture = draw_picture(frame, Scene(TABLE_FROM_CAMERA, (PLATE,)), LIBRARY)
+    side = picture[60:520, picture.shape[1] // 2 + 20 : -30]
+    assert (side.min(axis=2) < 220).mean() > 0.05

@@ -9,15 +9,17 @@ from scipy.ndimage import gaussian_filter, map_coordinates, uniform_filter
 from hidden_support_ros._util.arrays import ColorImage, Floats, Points, Pose, Vector
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import about_z, invert, look_at, make_pose, transform
-from hidden_support_ros.geometry.render import NOTHING, Rendering, plane_depth
+from hidden_support_ros.geometry.render import NOTHING, Rendering
 from hidden_support_ros.geometry.shading import shade
 from hidden_support_ros.objects.model import Body
+from hidden_support_ros.picture.cell import floor_places, mark_region, ruling
 from hidden_support_ros.picture.paint import (
     DEEP_WARM,
     INK,
     PAPER,
     VIOLET,
     WARM,
+    as_bytes,
     caption,
     outline,
     tint,
@@ -33,33 +35,42 @@ from hidden_support_ros.picture.subject import (
 _DISTANCE = 1.0  # metres from the heap
 _ELEVATION = np.radians(14)
 _TURNS = np.radians(np.arange(-180, 180, 15))  # from the real camera's side
+_ASIDE = np.radians(35)  # with no floor, the camera's side may be the camera's own view
 _LENS = Camera(1000.0, 1000.0, 0.0, 0.0, 1, 1)  # only its rays matter: it is always zoomed
 _TRIAL_SIZE = (128, 96)
 _COVERING = 0.04  # the share of a hidden object that another may cover and stay solid
 _TABLE_COLOR = (0.86, 0.87, 0.895)
 _VOXEL = 0.015  # metres: about one, which is how coarse the mist is
-_GRID = 0.05  # metres between the table's lines
 _SHADOW_CAMERA = Camera(2000.0, 2000.0, 127.5, 127.5, 256, 256)
 _SHADOW_HEIGHT = 10.0  # metres: far enough for parallel rays, with 5 mm to a pixel
 
 
-def draw_cutaway(subject: Subject, table_from_camera: Pose, size: tuple[int, int]) -> ColorImage:
-    """`subject` is in the table's frame, and holds at least one object."""
+def draw_cutaway(
+    subject: Subject, table_from_camera: Pose, size: tuple[int, int], has_floor: bool
+) -> ColorImage:
+    """`subject` holds an object, and is in the table's frame, or with no floor any with z up."""
     points = subject.points_of_interest()
     target = (points.min(axis=0) + points.max(axis=0)) / 2
-    table_from_eye = _best_viewpoint(subject, points, target, table_from_camera)
+    table_from_eye = _best_viewpoint(subject, points, target, table_from_camera, has_floor)
     camera = _framing(points, table_from_eye, size)
-    image = _table(camera, table_from_eye, subject.visible + subject.hidden, target)
+    image = np.full((size[1], size[0], 3), as_bytes(PAPER), np.uint8)
+    if has_floor:
+        image = _table(camera, table_from_eye, subject.visible + subject.hidden, target)
 
-    visible, hidden, captions, alternatives, unexplained, haze = subject.moved(
+    visible, hidden, captions, alternatives, unexplained, haze, is_fixed, region = subject.moved(
         invert(table_from_eye)
     )
     alone = render_bodies(camera, hidden)
-    covers = [_covers(camera, body, alone) for body in visible]
+    # A tote's walls would hide all that is in it.
+    covers = [
+        fixed or _covers(camera, body, alone) for body, fixed in zip(visible, is_fixed, strict=True)
+    ]
     solid = [body for body, covering in zip(visible, covers, strict=True) if not covering]
     glassy = [body for body, covering in zip(visible, covers, strict=True) if covering]
     line = size[0] / 420
 
+    if region:
+        mark_region(image, camera, region, line)
     opaque = render_bodies(camera, hidden + solid)
     _fill(image, camera, opaque, [WARM] * len(hidden) + [_muted(body) for body in solid], 1.0)
     outline(image, opaque.instances, INK, line, opacity=0.7)
@@ -91,7 +102,7 @@ def _mist(image: ColorImage, camera: Camera, haze: Annotated[Floats, "n 4"]) -> 
 
 
 def _best_viewpoint(
-    subject: Subject, points: Points, target: Vector, table_from_camera: Pose
+    subject: Subject, points: Points, target: Vector, table_from_camera: Pose, has_floor: bool
 ) -> Pose:
     """The `table_from_eye` that shows most of the hidden objects, near the camera's side."""
     # The way to the camera, which the foot of its image still gives when it looks straight down.
@@ -110,7 +121,9 @@ def _best_viewpoint(
         # The root favours a view of every hidden object over a fine view of one.
         return float(np.sqrt(pixels[: len(hidden)] + 1).sum() * (1 - 0.05 * abs(turn)))
 
-    return viewpoint(max(_TURNS, key=merit) if subject.hidden else 0.0)
+    if subject.hidden:
+        return viewpoint(max(_TURNS, key=merit))
+    return viewpoint(0.0 if has_floor else _ASIDE)
 
 
 def _framing(points: Points, table_from_eye: Pose, size: tuple[int, int]) -> Camera:
@@ -153,14 +166,10 @@ def _table(
     camera: Camera, table_from_eye: Pose, bodies: Sequence[Body], middle: Floats
 ) -> ColorImage:
     """A ruled table top that fades into the paper, with soft shadows under the objects."""
-    depth = plane_depth(camera, table_from_eye).clip(max=10 * _DISTANCE)
-    rows, columns = np.mgrid[: camera.height, : camera.width]
-    xy = transform(table_from_eye, camera.back_project(rows, columns, depth))[..., :2] - middle[:2]
+    offsets = floor_places(camera, table_from_eye) - middle[:2, None, None]
+    xy = np.moveaxis(offsets, 0, 2)
     presence = np.exp(-((np.linalg.norm(xy, axis=2) / 0.4) ** 4))
-
-    cells = xy / _GRID
-    cells_per_pixel = np.hypot(*np.gradient(cells, axis=(0, 1))) + 1e-9
-    lines = (1.4 - np.abs(cells - np.rint(cells)) / cells_per_pixel).clip(0, 1).max(axis=2)
+    lines = ruling(offsets, 1.8)
 
     above = make_pose(np.diag([1.0, -1.0, -1.0]), [middle[0], middle[1], _SHADOW_HEIGHT])
     covered = render_bodies(_SHADOW_CAMERA, [body.moved(invert(above)) for body in bodies])

@@ -7,10 +7,12 @@ from scipy.ndimage import uniform_filter
 from hidden_support_ros._util.arrays import ColorImage
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.geometry.render import NOTHING
 from hidden_support_ros.geometry.shading import shade
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.picture.paint import INK, WARM, caption, outline, tint
+from hidden_support_ros.picture.cell import mark_floor, mark_region
+from hidden_support_ros.picture.paint import INK, WARM, banner, caption, outline, tint
 from hidden_support_ros.picture.subject import (
     Subject,
     masks_of,
@@ -26,19 +28,28 @@ _MAX_ZOOM = 2.5
 
 
 def draw_overlay(frame: Frame, scene: Scene, library: Library) -> ColorImage:
-    """RGB at the depth's resolution: visible objects tinted, hidden ones shown through them."""
+    """RGB at the depth's resolution: visible objects tinted, hidden ones shown through them.
+
+    The floor is a green grid and the region a blue frame. Warnings cover the foot of the image.
+    """
     camera = frame.camera
     backdrop = _backdrop(frame).resize((camera.width, camera.height), Image.Resampling.BILINEAR)
     image = np.array(backdrop)
     subject = Subject.of(scene, library, scene.world_from_camera)
     scale = max(camera.width, camera.height) / 640
+    _mark_cell(image, camera, frame, scene, 1.2 * scale)
     _mark_visible(image, camera, subject, 1.5 * scale)
+    letter = max(round(13 * scale), 9)
     if subject.hidden:
         instances = render_bodies(camera, subject.hidden).instances
         tint(image, instances != NOTHING, WARM, 0.55)
         outline(image, instances, WARM, 2 * scale)
         masks = masks_of(camera, subject.hidden, instances)
-        caption(image, masks, subject.captions, max(round(13 * scale), 9))
+        caption(image, masks, subject.captions, letter)
+    if scene.warnings:
+        strip = np.asarray(banner([w.message for w in scene.warnings], camera.width, letter))
+        strip = strip[: camera.height // 3]
+        image[camera.height - len(strip) :] = strip
     return image
 
 
@@ -61,11 +72,26 @@ def draw_close_up(
     left, top, right, bottom = (shares * backdrop.size).ravel().tolist()
     image = np.array(backdrop.resize(size, Image.Resampling.BICUBIC, (left, top, right, bottom)))
     camera, line = zoomed(frame.camera, corner, extent, size), size[0] / 320
+    _mark_cell(image, camera, frame, scene, 0.8 * line)
     _mark_visible(image, camera, subject, line)
     instances = render_bodies(camera, subject.hidden).instances
     tint(image, instances != NOTHING, WARM, 0.14)
     outline(image, instances, WARM, 1.3 * line)
     return image
+
+
+def _mark_cell(image: ColorImage, camera: Camera, frame: Frame, scene: Scene, line: float) -> None:
+    """`camera` is the frame's, or a window of it."""
+    if scene.world_from_table is not None:
+        own = frame.camera
+        rows = (np.arange(camera.height) - camera.cy) * own.fy / camera.fy + own.cy
+        columns = (np.arange(camera.width) - camera.cx) * own.fx / camera.fx + own.cx
+        rows, columns = rows.clip(0, own.height - 1), columns.clip(0, own.width - 1)
+        depth = frame.depth[np.ix_(np.rint(rows).astype(int), np.rint(columns).astype(int))]
+        table_from_camera = invert(scene.world_from_table) @ scene.world_from_camera
+        mark_floor(image, camera, table_from_camera, depth, line)
+    if scene.region:
+        mark_region(image, camera, scene.region.moved(invert(scene.world_from_camera)), 1.5 * line)
 
 
 def _mark_visible(image: ColorImage, camera: Camera, subject: Subject, line: float) -> None:

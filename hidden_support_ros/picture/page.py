@@ -5,11 +5,20 @@ from PIL import Image, ImageDraw
 
 from hidden_support_ros._util.arrays import ColorImage
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.geometry.poses import invert
+from hidden_support_ros.geometry.poses import invert, make_pose
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.picture.cutaway import draw_cutaway
 from hidden_support_ros.picture.overlay import draw_close_up
-from hidden_support_ros.picture.paint import DEEP_WARM, INK, PAPER, as_bytes, font
+from hidden_support_ros.picture.paint import (
+    BLUE,
+    DEEP_WARM,
+    GREEN,
+    INK,
+    PAPER,
+    as_bytes,
+    banner,
+    font,
+)
 from hidden_support_ros.picture.subject import Subject
 from hidden_support_ros.scene import Scene
 
@@ -18,25 +27,48 @@ _OVERSAMPLING = 2
 _PANEL = (1280, 960)
 _GAP = 36
 _HEADING = 104
+_LEGEND = 76
+_IMAGE_UP = make_pose([[1, 0, 0], [0, 0, -1], [0, 1, 0]])  # its z is the camera's -y
 _QUIET = (0.42, 0.45, 0.52)
 
 
 def draw_picture(frame: Frame, scene: Scene, library: Library) -> ColorImage:
-    """RGB of a fixed size: the camera's view beside a cut-away that shows the hidden objects."""
+    """RGB: the camera's view beside a cut-away that shows the hidden objects, over any warnings."""
     width, height = _PANEL
-    page = Image.new("RGB", (2 * width + 3 * _GAP, _HEADING + height + _GAP), "white")
+    strip = banner([notice.message for notice in scene.warnings], 2 * width + _GAP, 34)
+    foot = _HEADING + height + _LEGEND
+    below = strip.height + _GAP if scene.warnings else 0
+    page = Image.new("RGB", (2 * width + 3 * _GAP, foot + below), "white")
     seen = Image.fromarray(draw_close_up(frame, scene, library, _PANEL))
     _place(page, 0, seen, "Camera view", _counted(len(scene.visible), "visible"), _QUIET)
     note, color = _counted(len(scene.hidden), "hidden"), DEEP_WARM if scene.hidden else _QUIET
-    _place(page, 1, _side_view(scene, library), "Cut-away from the side", note, color)
+    _place(page, 1, _side_view(frame, scene, library), "Cut-away from the side", note, color)
+    _legend(page, scene, foot - _LEGEND // 2)
+    page.paste(strip, (_GAP, foot))
     return np.array(page.reduce(_OVERSAMPLING))
 
 
-def _side_view(scene: Scene, library: Library) -> Image.Image:
-    if scene.objects and scene.world_from_table is not None:
-        subject = Subject.of(scene, library, scene.world_from_table)
-        table_from_camera = invert(scene.world_from_table) @ scene.world_from_camera
-        return Image.fromarray(draw_cutaway(subject, table_from_camera, _PANEL))
+def _legend(page: Image.Image, scene: Scene, middle: int) -> None:
+    has_floor = scene.world_from_table is not None
+    entries = [("Floor, ruled every 5 cm", GREEN) if has_floor else ("No floor is known", _QUIET)]
+    if scene.region:
+        entries.append(("Region", BLUE))
+    pen, left = ImageDraw.Draw(page), _GAP + 4.0
+    for text, color in entries:
+        pen.text((left, middle), text, as_bytes(color), font(34), "lm")
+        left += pen.textlength(text, font(34)) + _GAP
+
+
+def _side_view(frame: Frame, scene: Scene, library: Library) -> Image.Image:
+    if scene.objects:
+        upright = scene.world_from_table
+        if upright is None:
+            is_located = frame.world_from_camera is not None
+            upright = np.eye(4) if is_located else scene.world_from_camera @ _IMAGE_UP
+        subject = Subject.of(scene, library, upright)
+        from_camera = invert(upright) @ scene.world_from_camera
+        has_floor = scene.world_from_table is not None
+        return Image.fromarray(draw_cutaway(subject, from_camera, _PANEL, has_floor))
     panel = Image.new("RGB", _PANEL, as_bytes(PAPER))
     middle = (panel.width / 2, panel.height / 2)
     ImageDraw.Draw(panel).text(middle, "No heap in view", as_bytes(_QUIET), font(40), "mm")

@@ -1,5 +1,6 @@
 """Tints, outlines and captions, painted in place on RGB images."""
 
+import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -22,6 +23,10 @@ INK = (0.13, 0.15, 0.2)
 WARM = (1.0, 0.5, 0.1)
 VIOLET = (0.5, 0.32, 0.9)
 DEEP_WARM = (0.78, 0.26, 0.02)
+GREEN = (0.0, 0.66, 0.36)  # the floor
+BLUE = (0.05, 0.5, 0.95)  # the region
+_ALERT = (1.0, 0.93, 0.6)
+_MAX_LINES = 2  # of one warning
 
 
 def as_bytes(color: Sequence[float]) -> tuple[int, ...]:
@@ -79,6 +84,21 @@ def caption(image: ColorImage, masks: Sequence[Mask], texts: Sequence[str], size
         pen.rounded_rectangle(_box(middle, extent), size // 2, as_bytes(DEEP_WARM))
         pen.text(tuple(middle), text, "white", font(size), "mm")
     image[:] = np.asarray(page)
+
+
+def banner(messages: Sequence[str], width: int, size: int) -> Image.Image:
+    """The warnings, in letters of `size` pixels on a yellow strip as high as they need."""
+    letters = max(round(1.9 * (width / size - 1)), 20)  # one is about half as wide as high
+    lines = [
+        line
+        for message in messages
+        for line in textwrap.wrap(f"Warning: {message}", letters, max_lines=_MAX_LINES)
+    ]
+    strip = Image.new("RGB", (width, round(size * (1.3 * len(lines) + 0.6))), as_bytes(_ALERT))
+    pen = ImageDraw.Draw(strip)
+    for row, line in enumerate(lines):
+        pen.text((size / 2, size * (1.3 * row + 0.3)), line, as_bytes(INK), font(size))
+    return strip
 
 
 class _Layout:

@@ -17,12 +17,14 @@ from hidden_support_ros._util.arrays import (
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.geometry.render import Rendering, render
+from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.scene import Scene, SceneObject
 
 _NEIGHBOURHOOD = 0.24  # metres around a hidden object that a picture must show
 _HEAP = 0.35  # metres around the middle: what lies beyond has rolled away
+_LARGE_REGION = 0.8  # metres
 _MARGIN = 0.1  # of the picture, on each side
 
 
@@ -37,6 +39,8 @@ class Subject(NamedTuple):
     haze: Annotated[
         Floats, "n 4"
     ]  # rows of a voxel's centre, and the probability that a hidden object fills it
+    is_fixed: list[bool]  # for each of the visible: it is a wall, or part of something as large
+    region: Box | None
 
     @classmethod
     def of(cls, scene: Scene, library: Library, world_from_frame: Pose) -> "Subject":
@@ -53,6 +57,8 @@ class Subject(NamedTuple):
             bodies(item for other in local.alternatives for item in other.unlike(local)),
             bodies(item for item in local.visible if item.unexplained),
             np.column_stack([grid.positions, grid.probabilities]) if grid else np.zeros((0, 4)),
+            [item.fixed for item in local.visible + local.unknown],
+            local.region,
         )
 
     def moved(self, new_from_old: Pose) -> "Subject":
@@ -61,21 +67,32 @@ class Subject(NamedTuple):
             for group in (self.visible, self.hidden, self.alternatives, self.unexplained)
         )
         haze = np.column_stack([transform(new_from_old, self.haze[:, :3]), self.haze[:, 3]])
-        return Subject(visible, hidden, self.captions, alternatives, unexplained, haze)
+        region = self.region and self.region.moved(new_from_old)
+        return Subject(
+            visible, hidden, self.captions, alternatives, unexplained, haze, self.is_fixed, region
+        )
 
     def points_of_interest(self) -> Points:
-        """Vertices of the hidden objects and their neighbours, or else of the heap."""
-        bodies = self.visible + self.hidden
+        """Vertices of the hidden objects and their neighbours, or else of the heap.
+
+        A region is taken in too, unless it would dwarf them.
+        """
+        is_small = self.region and self.region.size.max() < _LARGE_REGION
+        corners = self.region.corners if self.region and is_small else np.empty((0, 3))
+        loose = [body for body, fixed in zip(self.visible, self.is_fixed, strict=True) if not fixed]
+        bodies = loose + self.hidden or self.visible
         if not bodies:
-            return np.empty((0, 3))
+            return corners
         centres = np.array([body.centre for body in bodies])
         gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
         if self.hidden:
-            near = gaps[len(self.visible) :].min(axis=0) < _NEIGHBOURHOOD
+            near = gaps[len(loose) :].min(axis=0) < _NEIGHBOURHOOD
         else:
             near = gaps[gaps.sum(axis=1).argmin()] < _HEAP
         chosen = [body for body, wanted in zip(bodies, near, strict=True) if wanted]
-        return np.vstack([transform(pose, model.coarse_mesh.vertices) for model, pose in chosen])
+        return np.vstack(
+            [corners, *(transform(p, model.coarse_mesh.vertices) for model, p in chosen)]
+        )
 
 
 def render_bodies(
