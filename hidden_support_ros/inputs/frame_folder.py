@@ -31,7 +31,7 @@ class _Description(BaseModel):
     K: list[Any]
     depth_scale: float = Field(gt=0)
     labels: dict[int, str] | None = None
-    instances: dict[int, str] | None = None
+    instances: dict[int, str | None] | None = None
     world_from_camera: list[Any] | None = None
     floor_height: float | None = None
     region: dict[str, Any] | None = None
@@ -93,7 +93,7 @@ def write_frame(frame: Frame, folder: Path) -> None:
         K=frame.camera.K.tolist(),
         depth_scale=1 / units,
         labels=labels,
-        instances=instances,
+        instances=None if instances is None else {**instances},
         world_from_camera=None if pose is None else pose.tolist(),
         floor_height=frame.floor_height,
         region=frame.region.to_document() if frame.region else None,

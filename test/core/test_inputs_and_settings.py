@@ -86,6 +86,12 @@ def test_a_broken_frame_gets_one_line_with_the_file_and_the_cause(folder, messag
     assert "\n" not in str(caught.value)
 
 
+def test_an_instance_with_a_null_or_empty_name_has_no_class(folder):
+    (folder / "instances.png").write_bytes((folder / "labels.png").read_bytes())
+    edit(folder, instances={"1": "mug", "2": None, "3": ""})
+    assert read_frame(folder).instance_names == {1: "mug"}
+
+
 def test_every_way_to_say_no_reading_becomes_zero(demo):
     depth = demo.frame.depth.copy()
     depth[0, :4] = [np.nan, np.inf, -np.inf, -1]
