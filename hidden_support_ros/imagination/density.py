@@ -70,9 +70,10 @@ class Density:
         They are of the mean density on the object, of its own class's share of that, and of the
         number of centres that are expected near its own.
         """
-        points = _placed(model.field.surface[:_SAMPLES], poses)
+        samples = model.field.surface[:_SAMPLES]  # a tiny object has fewer
+        points = _placed(samples, poses)
         total, own = (
-            self.at(points, of).reshape(-1, _SAMPLES).mean(axis=1) for of in (None, model)
+            self.at(points, of).reshape(-1, len(samples)).mean(axis=1) for of in (None, model)
         )
         centres = self._look_up(self._centres, _placed(model.centre[None], poses))
         total += _FLOOR

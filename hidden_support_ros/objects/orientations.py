@@ -36,6 +36,8 @@ def find_resting_poses(vertices: Points, centre: Vector, symmetries: Poses) -> P
     # The point below the centre is on a face exactly when no other face cuts it off.
     feet = downs * heights[:, None]
     stable = (feet @ downs.T - heights).max(axis=1) < 1e-6
+    # No face passes if the centre, which is found from cells, lies just outside a thin part.
+    stable[heights.argmin()] = True
     poses: list[Poses] = []
     for face in sorted(np.flatnonzero(stable), key=lambda face: heights[face]):
         equivalent_ups = symmetries[:, :3, :3] @ -downs[face]
