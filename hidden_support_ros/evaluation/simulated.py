@@ -77,7 +77,7 @@ def _frames(selection: Selection, library: Library, judge: Judge) -> Iterator[tu
             continue
         hidden = [] if selection.kind == "bins" else np.flatnonzero(view.hidden).tolist()
         supporters = [index for index in hidden if _needs(view, [index], judge)]
-        frame = _as_sensed(view, selection.noisy, rng)
+        frame = as_sensed(view, selection.noisy, rng)
         names = {label: name for label, name in frame.label_names.items() if name in library}
         yield replace(frame, label_names=names), truth_of(view, supporters)
 
@@ -120,7 +120,7 @@ def _stands(bodies: list[Body], judge: Judge) -> bool:
     return bool((np.linalg.norm(judge(bodies), axis=1) <= _MOVED).all())
 
 
-def _as_sensed(view: View, noisy: bool, rng: np.random.Generator) -> Frame:
+def as_sensed(view: View, noisy: bool, rng: np.random.Generator) -> Frame:
     if noisy:
         return replace(SensorNoise().apply(view.frame, rng), world_from_camera=None)
     # A world at the table's own origin would give away the table's height and the heap's place.
