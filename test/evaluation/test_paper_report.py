@@ -20,3 +20,9 @@ def test_the_report_has_every_figure_and_sound_references(request, tmp_path):
     assert hard["parsed truth"]["mislabelled"]["value"] < 0.1
     assert hard["visible truth"]["pose_recall"]["value"] == 1
     assert hard["visible truth"]["hidden_count_ratio"]["value"] == 0
+
+    # Frame folders round the depth, so the report agrees with them only by going through them too.
+    alone = tmp_path / "alone"
+    assert main(["evaluate", "--simulate", "hard", "--count", "1", *data, "--out", str(alone)]) == 0
+    measures = json.loads((alone / "measures.json").read_text())["groups"]["hard"]["measures"]
+    assert hard["full"] == measures

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from tqdm import tqdm
@@ -12,12 +13,13 @@ from tqdm import tqdm
 from hidden_support_ros._util.arrays import Flags, Floats, Ints
 from hidden_support_ros.evaluation.judges import Judge, open_judge
 from hidden_support_ros.evaluation.paper.contenders import Answerer, Contenders
-from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
+from hidden_support_ros.evaluation.simulated import Selection, write_frames
 from hidden_support_ros.evaluation.tally import Comparison, Tally, tolerance_for
-from hidden_support_ros.evaluation.truth import Truth
+from hidden_support_ros.evaluation.truth import Truth, read_truth
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.field import signed_distances
 from hidden_support_ros.imagination.calibration import HIDDEN_DISTANCE
+from hidden_support_ros.inputs.frame_folder import read_frame
 from hidden_support_ros.networks.weights import shipped_weights
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.training.scoring import (
@@ -72,7 +74,7 @@ def run_study(data: Path, split: Split, count: int, contenders: Contenders) -> S
     with ExitStack() as stack:
         judges = {engine: stack.enter_context(open_judge(engine)) for engine in ENGINES}
         heap_cases, hard_cases = (
-            list(simulate_frames(selection, count, library, judges["mujoco"]))
+            _stored_cases(selection, count, library, judges["mujoco"])
             for selection in (
                 Selection(data, "heaps", split, seed=seed),
                 Selection(data, "hard", split, seed=seed),
@@ -85,6 +87,13 @@ def run_study(data: Path, split: Split, count: int, contenders: Contenders) -> S
     peaks = np.mean([_peak_hits(case, contenders) for case in hard_cases], axis=0).tolist()
     scores = _scores(data, split, _SCORED_PER_FRAME * count, library)
     return Study(heap_cases, hard_cases, heaps, hard, scores, ablations, tuple(peaks))
+
+
+def _stored_cases(selection: Selection, count: int, library: Library, judge: Judge) -> list[Case]:
+    """Through frame folders, like `--simulate`: they round the depth, which changes answers."""
+    with TemporaryDirectory() as parent:
+        folders = write_frames(selection, count, library, judge, Path(parent))
+        return [(read_frame(folder), read_truth(folder)) for folder in folders.values()]
 
 
 def _tallies(
