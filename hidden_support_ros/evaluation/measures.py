@@ -46,7 +46,6 @@ MEASURES: dict[str, Measure] = {
     "vertical_shift_mm": _ratio("vertical_shift_mm", "simulated_objects"),
     "holds": _ratio("holding_scenes", "simulated_scenes"),
     "supports_found": _ratio("supporters_found", "supporters"),
-    "support_recall": _ratio("supporters_guessed", "supporters"),
     "hidden_precision": _ratio("real_hidden", "reported_hidden"),
     "calibration_gap": _calibration_gap,
     "brier_skill": _brier_skill,

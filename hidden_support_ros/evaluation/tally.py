@@ -130,7 +130,6 @@ class Comparison:
         ]
         real = matched(centre_distances(centres, unseen), HIDDEN_DISTANCE)
         found = matched(centre_distances(supporters, self._spare_centres()), HIDDEN_DISTANCE)
-        guessed = matched(centre_distances(supporters, centres), HIDDEN_DISTANCE)
         probabilities = np.array([item.probability for item in self.scene.hidden])
         return {
             "true_hidden": sum(item.hidden for item in self.truth.objects),
@@ -140,7 +139,6 @@ class Comparison:
             "squared_error": ((probabilities - real) ** 2).sum(),
             "supporters": len(supporters),
             "supporters_found": found.sum(),
-            "supporters_guessed": guessed.sum(),
             **_by_probability(probabilities, real),
             "plain_scenes": not unseen,
             "false_alarms": not unseen and bool(imagined),

@@ -54,7 +54,7 @@ def test_the_truth_scores_perfectly_in_any_world(score, perfect, seed):
     rng = np.random.default_rng(seed)
     world = make_pose(random_rotations(rng, 1)[0], rng.normal(size=3))
     ones = ["pose_recall", "hidden_count_ratio", "supports_found", "hidden_precision"]
-    ones += ["support_recall", "add_s_auc"]
+    ones += ["add_s_auc"]
     zeros = ["ghosts", "depth_error_mm", "mislabelled", "exposed", "needless_unknown"]
     expected = dict.fromkeys(ones, 1) | dict.fromkeys(zeros, 0) | {"calibration_gap": 0.25}
     assert score(*perfect.objects, world=world) == pytest.approx(expected, abs=2e-3)
