@@ -259,7 +259,9 @@ def test_a_bag_cut_anywhere_gives_only_whole_frames_and_is_named(tmp_path, demo,
         assert file.read_bytes() == content[: int(size)]
         counts.append(len(frames))
     # A frame is whole with its labels, which come a step late: at 2/4, 3/4 and 4/4 of the bag.
-    assert counts == [0, 0, 0, 1, 2, 2 if form == "sqlite" else 3]
+    assert counts[:-1] == [0, 0, 0, 1, 2]
+    # The last cut takes SQLite's last page, and its version decides whether a message is on it.
+    assert counts[-1] in ((2, 3) if form == "sqlite" else (3,))
 
 
 def test_frames_in_the_write_ahead_log_of_a_killed_recorder_are_read(tmp_path, demo):

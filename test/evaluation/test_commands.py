@@ -74,7 +74,7 @@ def test_simulated_frames_are_answered_by_the_pipeline(tmp_path):
     command = "evaluate --simulate hard --count 1 --out out --judge pybullet --method visible"
     assert main(command.split()) == 0
     measures = written(tmp_path)["frames"]["hard_000"]["measures"]
-    assert (measures["pose_recall"], measures["support_recall"], measures["holds"]) == (1, 0, 0)
+    assert (measures["pose_recall"], measures["supports_found"], measures["holds"]) == (1, 0, 0)
     assert (tmp_path / "out/answers/hard_000/scene.json").exists()
 
 
