@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ from hidden_support_ros.cli.options import (
 from hidden_support_ros.errors import needs_extra, reading
 
 if TYPE_CHECKING:
+    from hidden_support_ros.evaluation.inputs import Inputs
     from hidden_support_ros.evaluation.judges import Judge
     from hidden_support_ros.objects.library import Library
     from hidden_support_ros.pipeline import Pipeline
@@ -38,6 +40,8 @@ _KINDS = (
     "strangers",
     "stranger_covers",
     "bins",
+    "totes",
+    "packed",
 )
 
 
@@ -59,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--tolerance-mm",
         type=positive,
         metavar="MM",
-        help="ADD-S limit of pose_recall (default: 5, or 10 for frames with no camera pose)",
+        help="ADD-S limit of pose_recall (default: the truth's, or 5, or 10 with no camera pose)",
     )
     parser.add_argument(
         "--picks",
@@ -70,14 +74,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--others", metavar="DIR", help="a library that has the true objects of unknown class"
     )
     parser.add_argument("--picture", action="store_true", help="draw each answer that is imagined")
+    add_input_arguments(parser)
     group = add_simulation_arguments(parser, count=100)
     group.add_argument("--simulate", choices=_KINDS, help="write frames of this kind to DIR")
+    group.add_argument(
+        "--faults",
+        nargs="*",
+        metavar="NAME",
+        help="give every frame these faults; with no name, each fault in half of the frames",
+    )
     group.add_argument(
         "--report",
         action="store_true",
         help="compare all methods on simulated heaps, and redraw the paper's figures",
     )
     add_config_arguments(parser)
+
+
+def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what the pipeline gets of each frame")
+    group.add_argument(
+        "--masks",
+        choices=["classes", "instances", "both", "none"],
+        help="instances have no classes (default: what a frame has; classes for simulated ones)",
+    )
+    group.add_argument("--no-color", action="store_true", help="withhold the colour image")
+    group.add_argument(
+        "--cell", action="store_true", help="give floor_height and region from the truth"
+    )
+
+
+def inputs_from(arguments: argparse.Namespace) -> "Inputs":
+    from hidden_support_ros.evaluation.inputs import Inputs, Masks
+
+    masks: Masks | None = arguments.masks or (None if arguments.folders else "classes")
+    return Inputs(masks, not arguments.no_color, arguments.cell)
 
 
 def add_simulation_arguments(
@@ -109,16 +140,12 @@ def run(arguments: argparse.Namespace) -> int:
     from hidden_support_ros.objects.library import Library
     from hidden_support_ros.pipeline import Pipeline
 
-    if sum(map(bool, [arguments.folders, arguments.simulate, arguments.report])) != 1:
-        raise InputError("give either frame folders, --simulate KIND or --report")
-    if arguments.noisy and not arguments.simulate:
-        raise InputError("--noisy applies only to --simulate")
-    if arguments.picks and arguments.judge == "none":
-        raise InputError("--picks needs a judge")
-    config = config_from(arguments)
+    _check(arguments)
+    config, inputs = _with_parts(arguments, config_from(arguments)), inputs_from(arguments)
     pipeline = cache(partial(Pipeline, config))  # stored answers need none
     library = Library.load(config.library).only(config.class_names)
     others = Library.load(arguments.others) if arguments.others else None
+    shapes = Library([*others, *library]) if others else library
     with reading(arguments.out):
         arguments.out.mkdir(parents=True, exist_ok=True)
     if arguments.report:
@@ -136,19 +163,23 @@ def run(arguments: argparse.Namespace) -> int:
                 if not arguments.answers:
                     discard_answer(arguments.out / _ANSWERS / name)
                 frame, truth = read_frame(folder), read_truth(folder)
-                scene = answer(name, frame)
+                with reading(folder):
+                    shown = inputs.of(frame, truth, shapes)
+                scene = answer(name, shown)
             except InputError as error:
                 results.skipped[name] = str(error)
                 report(error)
                 continue
             given = arguments.tolerance_mm
-            tolerance = given / 1000 if given else tolerance_for(frame)
+            tolerance = given / 1000 if given else tolerance_for(frame, truth)
             comparison = Comparison(frame, truth, scene, library, tolerance, others)
             tally = comparison.tally(judge)
             if judge and arguments.picks:
                 clearing = Clearing(comparison, judge)
                 tally |= clearing.tally()
-                tally |= clearing.closed_loop(pipeline()) if arguments.picks == "closed" else {}
+                tally |= (
+                    clearing.closed_loop(pipeline(), inputs) if arguments.picks == "closed" else {}
+                )
             results.frames[name] = FrameResult(group_of(folder), tolerance, tally)
     with reading(arguments.out):
         write_atomically(arguments.out / "measures.json", results.to_json().encode())
@@ -156,13 +187,43 @@ def run(arguments: argparse.Namespace) -> int:
     return BAD_INPUT if results.skipped else 0
 
 
+def _check(arguments: argparse.Namespace) -> None:
+    from hidden_support_ros.simulation.faults import FAULTS
+
+    if sum(map(bool, [arguments.folders, arguments.simulate, arguments.report])) != 1:
+        raise InputError("give either frame folders, --simulate KIND or --report")
+    if (arguments.noisy or arguments.faults is not None) and not arguments.simulate:
+        raise InputError("--noisy and --faults apply only to --simulate")
+    if strange := sorted(set(arguments.faults or ()) - set(FAULTS)):
+        raise InputError(f"no fault is called {strange[0]!r}; there are {', '.join(FAULTS)}")
+    has_inputs = arguments.masks or arguments.no_color or arguments.cell
+    if has_inputs and (arguments.report or arguments.answers):
+        raise InputError("--masks, --no-color and --cell apply to neither --report nor --answers")
+    if arguments.picks and arguments.judge == "none":
+        raise InputError("--picks needs a judge")
+
+
+def _with_parts(arguments: argparse.Namespace, config: Config) -> Config:
+    """For totes, write the library of their parts, and use it."""
+    from hidden_support_ros.evaluation.simulated import TOTE_SHAPES, write_parts
+
+    if arguments.simulate not in TOTE_SHAPES:
+        return config
+    if config.library or config.classes:
+        raise InputError("totes bring their own library; leave out --library and --classes")
+    with reading(folder := arguments.out / "library"):
+        write_parts(arguments.simulate, folder)
+    return config.model_copy(update={"library": str(folder)})
+
+
 def _settings(arguments: argparse.Namespace, config: Config) -> dict[str, object]:
     settings = {"version": __version__, "judge": arguments.judge}
     if arguments.simulate:
         settings |= {"data": str(arguments.data), "split": arguments.split}
+        settings |= {"faults": arguments.faults}
     if arguments.answers:
         return settings | {"answers": str(arguments.answers)}
-    return settings | {"config": config.model_dump()}
+    return settings | {"inputs": asdict(inputs_from(arguments)), "config": config.model_dump()}
 
 
 def _folders(
@@ -178,10 +239,15 @@ def _folders(
 
     if not arguments.simulate:
         return find_frames(arguments.folders, truth.FILE_NAME)
-    if judge is None:
-        raise InputError("--simulate needs a judge to find out what supports what")
     selection = Selection(
-        arguments.data, arguments.simulate, arguments.split, arguments.noisy, config.seed, others
+        arguments.data,
+        arguments.simulate,
+        arguments.split,
+        arguments.noisy,
+        config.seed,
+        others,
+        None if arguments.faults is None else tuple(arguments.faults),
+        inputs_from(arguments),
     )
     folders = write_frames(selection, arguments.count, library, judge, arguments.out / "frames")
     if len(folders) < arguments.count:

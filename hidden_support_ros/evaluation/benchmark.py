@@ -71,7 +71,7 @@ def time_system(
         if stage != "total"
     }
     tallies = [
-        Comparison(frame, truth, scene, library, tolerance_for(frame)).poses()
+        Comparison(frame, truth, scene, library, tolerance_for(frame, truth)).poses()
         for (frame, truth), scene in zip(cases, scenes, strict=True)
         if truth is not None
     ]

@@ -23,8 +23,8 @@ _COUNT = (3, 13)  # of the objects in a heap
 
 def cell_heap(
     kind: Cell, library: Library, others: Library | None, rng: np.random.Generator
-) -> Heap:
-    """`others` holds the strangers: those of its objects that `library` lacks."""
+) -> tuple[Heap, Heap]:
+    """The objects and the fixtures. The strangers are those of `others` that `library` lacks."""
     built_in = Library.load()
     models = random_models(library, int(rng.integers(*_COUNT)), rng)
     with World(fixtures=random_bin(rng) if kind == "bins" else ()) as world:
@@ -33,13 +33,13 @@ def cell_heap(
         elif kind == "strangers":
             models += _beyond(others, library, 2, "--others", rng)
         elif kind == "added_covers":
-            return covered_heap(
-                world, built_in, rng, _beyond(library, built_in, 1, "--library", rng)
-            )
+            under = _beyond(library, built_in, 1, "--library", rng)
+            return covered_heap(world, built_in, rng, under), []
         elif kind == "stranger_covers":
-            return covered_heap(world, library, rng, _beyond(others, library, 2, "--others", rng))
+            under = _beyond(others, library, 2, "--others", rng)
+            return covered_heap(world, library, rng, under), []
         *_, heap = grow_heap(world, [models[i] for i in rng.permutation(len(models))], rng)
-        return heap + world.fixtures
+        return heap, world.fixtures
 
 
 def _beyond(

@@ -18,7 +18,17 @@ BOX_DENSITY = 300.0  # kg/m^3, whatever the pipeline assumes
 
 @dataclass(frozen=True)
 class Judge:
-    let_go: Callable[[Sequence[Body]], list[Body]]  # where objects in the table's frame end up
+    """All bodies are in the table's frame."""
+
+    engine: Callable[[Sequence[Body], Sequence[Body]], list[Body]]  # takes objects and fixtures
+    fixtures: Sequence[Body] = ()
+
+    def among(self, fixtures: Sequence[Body]) -> "Judge":
+        return replace(self, fixtures=fixtures)
+
+    def let_go(self, bodies: Sequence[Body]) -> list[Body]:
+        """Where the objects end up."""
+        return self.engine(bodies, self.fixtures)
 
     def __call__(self, bodies: Sequence[Body]) -> Points:
         """The displacement of each centre, as a vector."""
@@ -44,7 +54,15 @@ def open_judge(engine: str) -> Iterator[Judge]:
         from hidden_support_ros.physics.world import World
 
         with World(FRICTION) as world:
-            yield Judge(partial(world.let_go, seconds=SECONDS))
+
+            def let_go(bodies: Sequence[Body], fixtures: Sequence[Body]) -> list[Body]:
+                world.reset(fixtures, fixed=True)
+                for body in bodies:
+                    world.add(body)
+                world.run(SECONDS)
+                return world.bodies[len(fixtures) :]
+
+            yield Judge(let_go)
     else:
         with needs_extra("evaluate"):
             from hidden_support_ros.evaluation import mujoco_world

@@ -7,7 +7,9 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.geometry.poses import make_pose, quaternion_of
+from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.model import Body, ObjectModel
 
 _TIME_STEP = 0.002
@@ -18,19 +20,22 @@ _WORLD = """
   <option timestep="{step}" cone="elliptic" impratio="10"><flag multiccd="enable"/></option>
   <default><geom friction="{friction}"/></default>
   <asset>{meshes}</asset>
-  <worldbody><geom type="plane" size="0 0 1"/>{bodies}</worldbody>
+  <worldbody><geom type="plane" size="0 0 1"/>{fixtures}{bodies}</worldbody>
 </mujoco>
 """
 
 
-def let_go(bodies: Sequence[Body], friction: float, seconds: float) -> list[Body]:
-    """Where the objects end up."""
+def let_go(
+    bodies: Sequence[Body], fixtures: Sequence[Body], friction: float, seconds: float
+) -> list[Body]:
+    """Where the objects end up. `fixtures` are boxes."""
     classes = list(dict.fromkeys(body.model for body in bodies))
     world = mujoco.MjModel.from_xml_string(
         _WORLD.format(
             step=_TIME_STEP,
             friction=friction,
             meshes="".join(_meshes(model, index) for index, model in enumerate(classes)),
+            fixtures="".join(map(_fixture, fixtures)),
             bodies="".join(_body(body, classes.index(body.model)) for body in bodies),
         )
     )
@@ -55,10 +60,18 @@ def _body(body: Body, index: int) -> str:
         f'<geom type="mesh" mesh="{index}_{part}"/>' for part in range(len(model.hulls))
     )
     return (
-        f'<body pos="{_text(pose[:3, 3])}" quat="{_text(np.roll(quaternion_of(pose), 1))}">'
+        f"<body {_placing(pose)}>"
         f'<inertial pos="{_text(model.centre)}" mass="{model.mass}" '
         f'fullinertia="{_text(inertia)}"/><freejoint/>{parts}</body>'
     )
+
+
+def _fixture(body: Body) -> str:
+    return f'<geom type="box" size="{_text(Box.of(body).size / 2)}" {_placing(body.pose)}/>'
+
+
+def _placing(pose: Pose) -> str:
+    return f'pos="{_text(pose[:3, 3])}" quat="{_text(np.roll(quaternion_of(pose), 1))}"'
 
 
 @lru_cache(maxsize=256)  # bounded, since every box is a model of its own

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hidden_support_ros._util.arrays import Floats
+from hidden_support_ros.evaluation.inputs import Inputs
 from hidden_support_ros.evaluation.judges import Judge
 from hidden_support_ros.evaluation.matching import centre_distances, same_class
 from hidden_support_ros.evaluation.tally import Comparison, Tally
@@ -52,12 +53,12 @@ class Clearing:
             "disturbing_highest_first": self._highest_first,
         }
 
-    def closed_loop(self, pipeline: Pipeline) -> Tally:
+    def closed_loop(self, pipeline: Pipeline, inputs: Inputs) -> Tally:
         """Looking again before each pick, which may then be of an object once hidden."""
         memory = Memory()
 
         def choose(heap: Heap) -> int:
-            scene = pipeline.imagine(self._photograph(heap), memory)
+            scene = pipeline.imagine(self._photograph(heap, inputs), memory)
             picks = (self._true_index(scene, scene[name], heap) for name in scene.pick_order)
             return next((index for index in picks if index in heap), self._following([])(heap))
 
@@ -88,6 +89,10 @@ class Clearing:
         return np.asarray(self.comparison.truth.table_from_camera)
 
     @cached_property
+    def _fixtures(self) -> list[Body]:
+        return [body.moved(self._table) for body in self.comparison.truth.fixture_bodies()]
+
+    @cached_property
     def _seen(self) -> list[int]:
         """Highest first."""
         seen = [index for index, item in enumerate(self.comparison.truth.objects) if item.seen]
@@ -106,7 +111,8 @@ class Clearing:
 
     def _pick(self, heap: Heap, index: int) -> tuple[Heap, bool]:
         rest = {key: body for key, body in heap.items() if key != index}
-        after = dict(zip(rest, self.judge.let_go(list(rest.values())), strict=True))
+        judge = self.judge.among(self._fixtures)
+        after = dict(zip(rest, judge.let_go(list(rest.values())), strict=True))
         return after, any(np.linalg.norm(after[k].centre - rest[k].centre) > MOVED for k in rest)
 
     def _true_index(self, scene: Scene, item: SceneObject, heap: Heap) -> int:
@@ -117,7 +123,19 @@ class Clearing:
         gaps[~same_class([body], list(heap.values()))] = np.inf
         return list(heap)[gaps.argmin()] if gaps.min() < HIDDEN_DISTANCE else -1
 
-    def _photograph(self, heap: Heap) -> Frame:
-        frame, table = self.comparison.frame, self._table
-        view = take_view(list(heap.values()), self.comparison.library, frame.camera, table)
-        return replace(view.frame, world_from_camera=frame.world_from_camera)
+    def _photograph(self, heap: Heap, inputs: Inputs) -> Frame:
+        """With the same kinds of evidence as the first frame had, and in the same cell."""
+        truth, library = self.comparison.truth, self.comparison.library
+        first = inputs.of(self.comparison.frame, truth, library)
+        view = take_view(list(heap.values()), library, first.camera, self._table, self._fixtures)
+        new = view.in_color().with_instances().frame
+        return replace(
+            first,
+            depth=new.depth,
+            labels=new.labels * first.has_labels,
+            label_names=new.label_names if first.has_labels else {},
+            instances=None if first.instances is None else new.instances,
+            instance_names={},
+            color=None if first.color is None else new.color,
+            robot=None,
+        )

@@ -26,7 +26,7 @@ from hidden_support_ros.objects.model import Body
 from hidden_support_ros.scene import Scene, SceneObject
 
 # Metres.
-CLEAN_TOLERANCE, NOISY_TOLERANCE = 0.005, 0.010
+PARTS_TOLERANCE, CLEAN_TOLERANCE, NOISY_TOLERANCE = 0.002, 0.005, 0.010
 GHOST_DISTANCE = 0.03
 HOLDING_DISTANCE = 0.02
 COVERING = 0.01
@@ -37,8 +37,10 @@ PROBABILITY_BINS = 5
 Tally = dict[str, float]
 
 
-def tolerance_for(frame: Frame) -> float:
+def tolerance_for(frame: Frame, truth: Truth | None = None) -> float:
     """Noisy and real frames are told apart from clean ones by giving no camera pose."""
+    if truth and truth.tolerance_mm:
+        return truth.tolerance_mm / 1000
     return NOISY_TOLERANCE if frame.world_from_camera is None else CLEAN_TOLERANCE
 
 

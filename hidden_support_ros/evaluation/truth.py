@@ -14,12 +14,13 @@ from hidden_support_ros.errors import reading
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import invert, is_rigid, transform
 from hidden_support_ros.geometry.render import NOTHING, render
+from hidden_support_ros.objects.box import Box, box_model
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.simulation.views import View
 
 FILE_NAME = "truth.json"
-SEEN_FRACTION = 0.1
+SEEN_FRACTION, CLEAR_FRACTION = 0.1, 0.5
 
 
 def rigid_pose(values: Any) -> Floats:
@@ -30,20 +31,42 @@ def rigid_pose(values: Any) -> Floats:
 
 
 Pose = Annotated[Any, BeforeValidator(rigid_pose), PlainSerializer(lambda p: p.round(7).tolist())]
+_Length = Annotated[float, Field(gt=0, lt=9)]
+Size = tuple[_Length, _Length, _Length]
+
+
+class TrueFixture(BaseModel):
+    """A box that does not move, such as a wall of a tote."""
+
+    model_config = ConfigDict(frozen=True)
+
+    size: Size
+    camera_from_object: Pose
 
 
 class TrueObject(BaseModel):
     model_config = ConfigDict(frozen=True, populate_by_name=True, allow_inf_nan=False)
 
-    class_name: str = Field(alias="class")
+    class_name: str = Field(default="unknown", alias="class")
     camera_from_object: Pose
     visible_fraction: float = Field(ge=0)
     hidden: bool
     supports_visible: bool
+    size: Size | None = None  # of a cuboid that needs no library, such as a parcel
 
     @property
     def seen(self) -> bool:
         return self.visible_fraction >= SEEN_FRACTION and not self.hidden
+
+    @property
+    def clear(self) -> bool:
+        return self.visible_fraction >= CLEAR_FRACTION and not self.hidden
+
+    def body(self, library: Library) -> Body | None:
+        """In the camera's frame. None if its shape is not to be had."""
+        if self.class_name in library:
+            return Body(library[self.class_name], self.camera_from_object)
+        return Body(box_model(self.size), self.camera_from_object) if self.size else None
 
     def centre(self, library: Library) -> Vector:
         """With no mesh for its class, the origin of its pose is all that is known of its place."""
@@ -57,10 +80,17 @@ class Truth(BaseModel):
     format: Literal[1] = 1
     table_from_camera: Pose | None = None
     objects: tuple[TrueObject, ...]
+    fixtures: tuple[TrueFixture, ...] = ()
+    tolerance_mm: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    faults: tuple[str, ...] = ()  # those that the simulator gave the frame
 
     def bodies(self, library: Library) -> list[Body]:
+        """Those whose shape is known, in the camera's frame."""
+        return [body for item in self.objects if (body := item.body(library))]
+
+    def fixture_bodies(self) -> list[Body]:
         """In the camera's frame."""
-        return [Body(library[item.class_name], item.camera_from_object) for item in self.objects]
+        return [Body(box_model(item.size), item.camera_from_object) for item in self.fixtures]
 
 
 def read_truth(folder: Path) -> Truth:
@@ -75,21 +105,25 @@ def write_truth(truth: Truth, folder: Path) -> None:
 
 def truth_of(view: View, supporters: Collection[int]) -> Truth:
     """`supporters` are the indices of the hidden bodies that hold up a visible one."""
-    objects = []
+    objects, camera_from_table = [], invert(view.table_from_camera)
     for index, body in enumerate(view.bodies):
-        in_view = body.moved(invert(view.table_from_camera))
+        in_view = body.moved(camera_from_table)
         fraction = view.visible_pixels[index] / max(_whole_pixels(view.frame.camera, in_view), 1)
         entry = {
-            "class": "wall" if body.model.box else body.model.name,
+            "class": body.model.name,
             "camera_from_object": in_view.pose,
             "visible_fraction": round(min(float(fraction), 1.0), 3),
             "hidden": view.hidden[index],
             "supports_visible": index in supporters,
         }
-        if body.model.box:  # it is there for all to see, whichever of its walls shows
-            entry |= {"visible_fraction": 1.0, "hidden": False}
         objects.append(TrueObject.model_validate(entry))
-    return Truth(table_from_camera=view.table_from_camera, objects=tuple(objects))
+    boxes = (Box.of(body).moved(camera_from_table) for body in view.fixtures)
+    fixtures = tuple(
+        TrueFixture(size=box.size.tolist(), camera_from_object=box.pose) for box in boxes
+    )
+    return Truth(
+        table_from_camera=view.table_from_camera, objects=tuple(objects), fixtures=fixtures
+    )
 
 
 def _whole_pixels(camera: Camera, body: Body) -> int:

@@ -1,1 +1,1 @@
-"""Random heaps, cameras and sensor noise, for training, demos and tests."""
+"""Random heaps and totes, cameras, noise and faults, for training, demos and tests."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from hidden_support_ros._util.arrays import Floats, Matrix3, Pose
 from hidden_support_ros.geometry.poses import about_z, make_pose, random_rotations
-from hidden_support_ros.objects.box import box_model
+from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.physics.world import World
@@ -57,15 +57,28 @@ def covered_heap(
 def random_bin(rng: np.random.Generator) -> Heap:
     """The four walls of an open bin around the origin."""
     sides, height = rng.uniform(0.26, 0.42, 2).round(3), round(rng.uniform(0.1, 0.2), 3)
-    turn = rng.uniform(0, np.pi)
+    return bin_walls(sides, height, rng.uniform(0, np.pi))
+
+
+def bin_walls(inside: Floats, height: float, turn: float = 0.0) -> Heap:
+    """Four walls around a rectangle at the origin, whose two sides are `inside`."""
     return [
-        Body(
-            box_model((_WALL, sides[1 - quarter % 2] + _WALL, height)),
+        Box(
             about_z(turn + quarter * np.pi / 2)
-            @ make_pose(translation=[sides[quarter % 2] / 2, 0, height / 2]),
-        )
+            @ make_pose(translation=[(inside[quarter % 2] + _WALL) / 2, 0, height / 2]),
+            np.array([_WALL, inside[1 - quarter % 2] + 2 * _WALL, height]),
+        ).body
         for quarter in range(4)
     ]
+
+
+def held_above(
+    heap: Heap, model: ObjectModel, rotation: Matrix3, xy: Floats, floor: float = 0.0
+) -> Body:
+    """With its centre over `xy`, ready to be dropped."""
+    pose = make_pose(rotation, np.append(xy, 0) - rotation @ model.centre)
+    pose[2, 3] += lift_to_clear(Body(model, pose), heap, floor) + _DROP_HEIGHT
+    return Body(model, pose)
 
 
 def _yawed(pose: Pose, rng: np.random.Generator) -> Floats:
@@ -73,12 +86,10 @@ def _yawed(pose: Pose, rng: np.random.Generator) -> Floats:
 
 
 def _drop(world: World, model: ObjectModel, rotation: Matrix3, xy: Floats) -> None:
-    pose = make_pose(rotation, np.append(xy, 0) - rotation @ model.centre)
     heap = world.bodies
-    pose[2, 3] += lift_to_clear(Body(model, pose), heap + world.fixtures) + _DROP_HEIGHT
     # Most of the time goes into the new object's tumble, which is far cheaper on a fixed heap.
     world.reset(heap, fixed=True)
-    world.add(Body(model, pose))
+    world.add(held_above(heap + world.fixtures, model, rotation, xy))
     world.settle(_SETTLING_SECONDS)
     world.reset(world.bodies)
     world.settle(_SETTLING_SECONDS)

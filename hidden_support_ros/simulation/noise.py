@@ -20,6 +20,7 @@ class SensorNoise:
     holes: float = 0.015  # the share of the image lost in patches
     edge_loss: float = 0.4  # the share of outline pixels lost
     raggedness: float = 1.0  # how far mask borders wander, in pixels at a width of 640
+    grain: float = 3.0  # the deviation of a colour, in levels of 255
 
     def apply(self, frame: Frame, rng: np.random.Generator) -> Frame:
         depth, (height, width) = frame.depth, frame.depth.shape
@@ -43,5 +44,10 @@ class SensorNoise:
         wander = self.raggedness * width / 640
         rows = np.rint(np.arange(height)[:, None] + wander * smooth(128)).clip(0, height - 1)
         columns = np.rint(np.arange(width) + wander * smooth(128)).clip(0, width - 1)
-        labels = frame.labels[rows.astype(np.int32), columns.astype(np.int32)]
-        return replace(frame, depth=noisy, labels=labels)
+        sources = rows.astype(np.int32), columns.astype(np.int32)
+        instances = None if frame.instances is None else frame.instances[sources]
+        if (color := frame.color) is not None:  # from its own stream, so that it alters no depth
+            grain = self.grain * rng.spawn(1)[0].standard_normal(color.shape, np.float32)
+            color = np.rint(color + grain).clip(0, 255).astype(np.uint8)
+        labels = frame.labels[sources]
+        return replace(frame, depth=noisy, labels=labels, instances=instances, color=color)

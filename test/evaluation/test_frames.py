@@ -98,6 +98,7 @@ def test_a_cell_frame_names_only_what_the_library_has(library, kind):
             Selection(Path(), kind, others=extended), 1, known, judge
         )
     assert set(frame.label_names.values()) == set(known.names)
-    special = [item for item in truth.objects if item.class_name in ("puck", "wall")]
-    assert len(special) >= {"bins": 4, "added_covers": 1}.get(kind, 2)
+    special = [item for item in truth.objects if item.class_name == "puck"]
+    assert len(special) >= {"bins": 0, "added_covers": 1}.get(kind, 2)
+    assert len(truth.fixtures) == 4 * (kind == "bins")
     assert "covers" not in kind or any(item.supports_visible for item in special)

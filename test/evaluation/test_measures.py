@@ -141,7 +141,9 @@ def test_only_a_loose_box_holds_an_object_up(score, perfect, library, judge):
 
 def test_the_judge_weighs_a_box_at_300_kilograms_a_cubic_metre():
     given = []
-    Judge(lambda bodies: given.extend(bodies) or bodies)([Body(box_model((0.1,) * 3), np.eye(4))])
+    Judge(lambda bodies, _: given.extend(bodies) or bodies)(
+        [Body(box_model((0.1,) * 3), np.eye(4))]
+    )
     assert given[0].model.mass == pytest.approx(0.3)
     assert given[0].model.inertia == pytest.approx(np.eye(3) * 0.3 * 0.1**2 / 6)
 

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from hidden_support_ros.evaluation.inputs import Inputs
 from hidden_support_ros.evaluation.judges import open_judge
 from hidden_support_ros.evaluation.measures import measure
 from hidden_support_ros.evaluation.picks import Clearing
@@ -27,7 +28,7 @@ def clearing(pipeline):
 
 
 def test_a_right_answer_disturbs_nothing_with_one_look_or_many(clearing, pipeline):
-    tally = clearing().tally() | clearing().closed_loop(pipeline)
+    tally = clearing().tally() | clearing().closed_loop(pipeline, Inputs())
     assert measure([tally])["disturbs_accuracy"] == 1
     assert tally["disturbing_picks"] == tally["disturbing_closed_loop"] == 0
 
