@@ -27,6 +27,7 @@
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
+  <!-- Only yolo_adapter needs yolo_msgs, which comes with yolo_ros. It is optional, so not listed. -->
 
   <test_depend>cv_bridge</test_depend>
   <test_depend>lifecycle_msgs</test_depend>

@@ -8,6 +8,7 @@
     request_timeout: 20.0
     memory: true
     save_folder: ~/hidden_support_frames
+    camera_clock: auto
     masks: classes
     camera:
       frame: ""
@@ -25,3 +26,4 @@
       tolerance: 0.01
       min_probability: 0.25
       timeout: 5.0
+      not_fixtures: ""

@@ -1,4 +1,4 @@
-"""The imagine node, and RViz if asked for."""
+"""The imagine node, and RViz and the adapter for yolo_ros if asked for."""
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.conditions import IfCondition
@@ -15,7 +15,9 @@ TOPICS = {
     "camera_info_topic": ("depth/camera_info", "The depth image's CameraInfo"),
     "segmentation_topic": ("segmentation/image", "Class ids, registered to the depth"),
     "label_info_topic": ("segmentation/label_info", "Optional LabelInfo that names the ids"),
-    "color_topic": ("color/image", "Optional colour image, for the overlay"),
+    "instances_topic": ("instances/image", "An id for each object, registered to the depth"),
+    "instance_info_topic": ("instances/label_info", "Optional LabelInfo with their classes"),
+    "color_topic": ("color/image", "Optional colour image, to which the depth is registered"),
     "robot_mask_topic": ("robot_mask/image", "Optional mask that is not 0 where the robot shows"),
 }
 # The depth, CameraInfo and colour topics under each driver's default names, and its parameters.
@@ -49,6 +51,8 @@ CAMERAS = {
 PARAMETERS = {
     "world_frame": ("world_frame", "The frame of the answers; none answers in the camera frame"),
     "camera_frame": ("camera.frame", "The optical frame, if the depth's header names another"),
+    "masks": ("masks", "Which masks each depth image waits for: classes, instances or none"),
+    "camera_clock": ("camera_clock", "auto, shared, or other for a bag played without /clock"),
     "device": ("device", "auto, cpu, cuda or cuda:N"),
     "library": ("library", "A folder of objects that extends the built-in ones"),
     "classes": ("classes", "The only classes in the cell, with commas between"),
@@ -61,6 +65,8 @@ def nodes(context: LaunchContext) -> list[Node]:
     overrides = {name: given[key] for key, (name, _) in PARAMETERS.items() if given[key]}
     if overrides.get("world_frame") == "none":  # ros2 launch refuses an empty argument
         overrides["world_frame"] = ""
+    if given["yolo_topic"]:
+        overrides.setdefault("masks", "instances")
     *topics, preset = CAMERAS.get(given["camera"], ({},))
     usual = dict(zip(("depth_topic", "camera_info_topic", "color_topic"), topics, strict=False))
     is_simulated = given["use_sim_time"] or str(given["camera"] == "gazebo").lower()
@@ -68,6 +74,7 @@ def nodes(context: LaunchContext) -> list[Node]:
     # One logger only: for the whole process, debug would also show every call in rcl and DDS.
     logger = ".".join(filter(None, [*given["namespace"].split("/"), "imagine"]))
     level = ["--log-level", f"{logger}:={given['log_level']}"] if given["log_level"] else []
+    remappings = [(name, given[key] or usual.get(key, name)) for key, (name, _) in TOPICS.items()]
     imagine = Node(
         package=PACKAGE,
         executable="imagine",
@@ -79,9 +86,7 @@ def nodes(context: LaunchContext) -> list[Node]:
             | preset
             | clock,
         ],
-        remappings=[
-            (name, given[key] or usual.get(key, name)) for key, (name, _) in TOPICS.items()
-        ],
+        remappings=remappings,
         ros_arguments=level,
         output="screen",
     )
@@ -94,7 +99,16 @@ def nodes(context: LaunchContext) -> list[Node]:
         parameters=[clock],
         condition=IfCondition(LaunchConfiguration("rviz")),
     )
-    return [imagine, rviz]
+    adapter = Node(
+        package=PACKAGE,
+        executable="yolo_adapter",
+        name="yolo_adapter",
+        namespace=given["namespace"] or None,
+        parameters=[given["params_file"], clock],
+        remappings=[*remappings, ("yolo/detections", given["yolo_topic"])],
+        output="screen",
+    )
+    return [imagine, rviz, *([adapter] if given["yolo_topic"] else [])]
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -110,6 +124,7 @@ def generate_launch_description() -> LaunchDescription:
         [
             argument("camera", "", "A driver whose usual topics to use", "", *CAMERAS),
             *(argument(key, "", text) for key, (_, text) in (TOPICS | PARAMETERS).items()),
+            argument("yolo_topic", "", "yolo_ros's detections, to take the instances from"),
             argument("params_file", shipped("imagine.yaml"), "The node's parameter file"),
             argument("namespace", "", "The namespace of the node, of RViz and of MoveIt's names"),
             argument("use_sim_time", "", "Follow /clock, as gazebo does", "", "true", "false"),

@@ -2,10 +2,13 @@
 
 from typing import Literal
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from hidden_support_ros.config import Group, setting
 from hidden_support_ros.inputs.config import StreamConfig
+from hidden_support_ros.ros.camera_clock import ClockKind
+
+NO_CELL = {"floor_height": None, "region": None, "fixtures": ()}
 
 
 class PlanningSceneConfig(Group):
@@ -24,6 +27,9 @@ class PlanningSceneConfig(Group):
     timeout: float = setting(
         5.0, "How long MoveIt may take to reply, or to be found at the start", "s", (0.1, 600)
     )
+    not_fixtures: str = setting(
+        "", "Ids of your objects that are no fixtures, with commas between; * matches anything"
+    )
 
     @field_validator("id_prefix")
     @classmethod
@@ -31,6 +37,10 @@ class PlanningSceneConfig(Group):
         if not prefix:
             raise ValueError("an empty prefix would claim every object in the planning scene")
         return prefix
+
+    @property
+    def patterns(self) -> list[str]:
+        return [pattern.strip() for pattern in self.not_fixtures.split(",")]
 
 
 class NodeConfig(StreamConfig):
@@ -44,4 +54,18 @@ class NodeConfig(StreamConfig):
     )
     memory: bool = setting(True, "Keep ids, covered objects and guesses from frame to frame")
     save_folder: str = setting("~/hidden_support_frames", "Where ~/save_frame writes frame folders")
+    camera_clock: ClockKind = setting(
+        "auto", "Whether the stamps are from the node's clock, and so tell an image's age"
+    )
     planning_scene: PlanningSceneConfig = PlanningSceneConfig()
+
+    @model_validator(mode="after")
+    def _has_a_world_for_its_cell(self) -> "NodeConfig":
+        given = [name for name, none in NO_CELL.items() if getattr(self, name) != none]
+        if given and not self.world_frame:
+            raise ValueError(f"{' and '.join(given)} must be in a world; set world_frame")
+        return self
+
+    def without_cell(self) -> "NodeConfig":
+        """The node puts the cell into each frame, along with MoveIt's fixtures."""
+        return self.model_copy(update=NO_CELL)

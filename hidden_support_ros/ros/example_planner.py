@@ -56,6 +56,9 @@ class ExamplePlanner(Node):
                 self.pick(target, [self.table, *(self.prefix + item["id"] for item in objects)])
             else:
                 self.move_arm(target)
+        scene = json.loads(self.heard["imagine/scene"].data)
+        if any(item["kind"] == "visible" for item in scene["objects"]):
+            sys.exit(f"objects are left, but there is no pick; warnings: {scene['warnings']}")
         self.get_logger().info("the heap is cleared")
 
     def look(self) -> list[Detection3D]:
@@ -64,6 +67,7 @@ class ExamplePlanner(Node):
         reply = self.call(self.imagine, Trigger.Request())
         if not reply.success:
             sys.exit(f"imagine failed: {reply.message}")
+        self.get_logger().info(reply.message)  # with any warnings
         # Topics and replies travel apart, so wait for an answer that is surely no older.
         self.heard.clear()
         self.wait(lambda: self.heard.keys() >= {"imagine/pick_order", "imagine/scene"})

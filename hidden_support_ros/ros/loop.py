@@ -12,12 +12,13 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.inputs.capture import Capture
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.pipeline import Pipeline
-from hidden_support_ros.ros.answer import Answer, answer_for
+from hidden_support_ros.ros.answer import Answer, Question, answer_for
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.health import Meter, Status
 from hidden_support_ros.ros.inputs import Inputs
 from hidden_support_ros.ros.outputs import Outputs
 from hidden_support_ros.ros.process import every, until
+from hidden_support_ros.ros.scene_reader import SceneReader
 from hidden_support_ros.ros.transforms import Transforms
 
 _Result = TypeVar("_Result")
@@ -34,20 +35,23 @@ class AnswerLoop:
         config: NodeConfig,
         pipeline: Pipeline,
         transforms: Transforms | None,
+        reader: SceneReader,
         on_answer: Callable[[Answer], None],
     ) -> None:
+        """`on_answer` gets only the answers that a planner may rely on."""
         self._node, self._config, self._pipeline = node, config, pipeline
-        self._on_answer = on_answer
-        self._inputs = Inputs(node, config, pipeline.all_names, transforms, self._advance)
+        self._reader, self._on_answer = reader, on_answer
+        self._inputs = Inputs(node, config, transforms, self._advance)
         self._outputs = Outputs(node, config, pipeline.library)
         self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="imagine")
         self._answering: Future[Answer] | None = None
         self._drawing: Future[None] | None = None
         self._started, self._answered = Meter(), Meter()
         self._latest: Answer | None = None
-        self.capture: Capture | None = None  # the last one tried, even if it failed
+        self.question: Question | None = None  # the last one tried, even if it failed
         self._memory, self._remembered_in = Memory(), (0, "")
         self._latency = 0.0
+        self._is_late = False  # whether the camera lagged when the last answer was given
         self._failure = ""  # of the last frame
         self._failures = 0
         self._requests = 0
@@ -66,51 +70,68 @@ class AnswerLoop:
 
     async def next_answer(self) -> Answer:
         """The answer to a frame taken after this call. Raises `InputError` if none comes."""
+        await self._reader.read()
         asked_at, timeout = time.monotonic(), self._config.request_timeout
 
         def fresh() -> Answer | None:
-            latest = self._latest
-            return latest if latest and latest.capture.taken_at >= asked_at else None
+            latest, is_live = self._latest, self._inputs.clock.is_live and not self._is_late
+            return latest if latest and is_live and latest.capture.taken_at >= asked_at else None
 
         self._requests += 1
         await until(self._node, lambda: self._closed or fresh() is not None, timeout)
         self._requests -= 1
         if self._closed:
             raise InputError("the node was deactivated")
-        if answer := fresh():
-            return answer
-        raise InputError(f"no new frame was answered in {timeout:g} s: {self._hindrance()}")
+        if (answer := fresh()) is None:
+            raise InputError(f"no new frame was answered in {timeout:g} s: {self._hindrance()}")
+        if answer.is_inconclusive:
+            raise InputError(f"{answer.summary}; the planning scene is left alone")
+        return answer
+
+    def fixtures_status(self) -> Status:
+        return self._reader.status(self._latest.verdicts if self._latest else {})
 
     def status(self) -> Status:
-        depth = self._inputs.depth.meter
+        depth, masks, latest = self._inputs.depth.meter, self._inputs.awaited, self._latest
+        codes = [notice.code for notice in latest.scene.warnings] if latest else []
         values: dict[str, object] = {
             "depth rate (Hz)": f"{depth.rate():.1f}",
-            "segmentation rate (Hz)": f"{self._inputs.labels.meter.rate():.1f}",
+            "segmentation rate (Hz)": f"{masks.image_topic.meter.rate() if masks else 0:.1f}",
             "answer rate (Hz)": f"{self._answered.rate():.1f}",
             "latency (ms)": f"{self._latency * 1000:.0f}",
             "frames answered": self._answered.count,
             "frames failed": self._failures,
             "frames dropped": depth.count - self._started.count,
-            "label names from": self._inputs.label_names()[1],
+            "camera clock": "shared" if self._inputs.clock.is_shared else "other",
+            "masks": self._config.masks,
+            "label names from": masks.source if masks else "",
+            "colour used": bool(latest and latest.frame.color is not None),
+            "warnings": ", ".join(codes),
             "device": self._pipeline.device,
         }
         patience = self._config.sync.max_delay + 1 / self._config.max_rate
         if self._failure and self._started.idle() <= patience:
             return Status("ERROR", self._failure, {"state": "failed"} | values)
-        if self._latest is None:
+        if latest is None:
             return Status("WARN", self._hindrance(), {"state": "waiting"} | values)
         if (idle := self._answered.idle()) > patience:
             cause = f"the last answer is {idle:.0f} s old: {self._hindrance()}"
             return Status("WARN", cause, {"state": "stale"} | values)
-        state = "answering" if self._latest.scene.objects else "empty"
-        return Status("OK", self._latest.summary, {"state": state} | values)
+        if self._is_late or self._inputs.clock.is_late:
+            return Status("WARN", self._hindrance(), {"state": "stale"} | values)
+        if codes:
+            state = "inconclusive" if latest.is_inconclusive else "incomplete"
+            return Status("WARN", latest.summary, {"state": state} | values)
+        state = "answering" if latest.scene.objects else "empty"
+        return Status("OK", latest.summary, {"state": state} | values)
 
     def _hindrance(self) -> str:
         causes = "; ".join(filter(None, [self._inputs.missing(), self._failure]))
         return causes or ("working on a frame" if self._answering else "waiting for a new frame")
 
     def _tick(self) -> None:
-        self._inputs.follow(with_color=self._outputs.overlay_wanted)
+        self._inputs.follow()
+        self._reader.poll()
         self._advance()
 
     def _advance(self) -> None:
@@ -124,11 +145,12 @@ class AnswerLoop:
             drawing, self._drawing = self._drawing, None
             drawing.result()
         rested = self._requests or self._started.idle() >= 1 / self._config.max_rate
-        if rested and not (self._answering or self._drawing) and (capture := self._inputs.take()):
+        is_free = rested and not (self._answering or self._drawing or self._reader.is_awaited)
+        if is_free and (capture := self._inputs.take()):
             self._started.tick()
-            self.capture = capture
+            self.question = Question(capture, self._reader.placed(capture.header))
             self._answering = self._submit(
-                answer_for, capture, self._pipeline, self._config, self._memory_for(capture)
+                answer_for, self.question, self._pipeline, self._config, self._memory_for(capture)
             )
 
     def _memory_for(self, capture: Capture) -> Memory | None:
@@ -157,5 +179,9 @@ class AnswerLoop:
         self._answered.tick()
         self._latest, self._failure = answer, ""
         self._latency = time.monotonic() - answer.capture.taken_at
-        self._on_answer(answer)
+        self._is_late = self._inputs.clock.is_late
+        if answer.scene.warnings:
+            self._node.get_logger().warning(answer.summary, throttle_duration_sec=30)
+        if not (self._is_late or answer.is_inconclusive):
+            self._on_answer(answer)
         self._drawing = self._submit(self._outputs.draw, answer)

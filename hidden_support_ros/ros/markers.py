@@ -1,6 +1,6 @@
 """A scene as RViz markers. Each kind of thing has a namespace, which RViz can switch off."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,9 @@ from geometry_msgs.msg import Point, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from hidden_support_ros._util.arrays import Floats, Pose, Vector
+from hidden_support_ros._util.arrays import Floats, Points, Pose, Vector
 from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.picture.subject import likeliest_classes
 from hidden_support_ros.ros.messages import (
@@ -22,6 +23,10 @@ from hidden_support_ros.scene import Occupancy, Scene, SceneObject
 
 _ORANGE, _VIOLET, _WHITE = (1.0, 0.45, 0.1), (0.6, 0.4, 1.0), (1.0, 1.0, 1.0)
 _GREEN, _RED = (0.3, 0.9, 0.4), (1.0, 0.25, 0.2)
+_BLUE, _GREY = (0.25, 0.55, 1.0), (0.7, 0.7, 0.7)
+_FLOOR_LINES = np.linspace(-0.4, 0.4, 17)  # metres from the floor's origin, under the heap
+# Corners are numbered by three bits, and those of an edge differ in one.
+_EDGE_ENDS = [end for a in range(8) for bit in (1, 2, 4) if a & bit for end in (a - bit, a)]
 _TEXT_HEIGHT = 0.03
 _ARROW = Vector3(x=0.004, y=0.012, z=0.015)  # the shaft's width, and the head's width and length
 
@@ -39,11 +44,16 @@ class Markers:
         self._library = library
         self._corners: dict[str, list[Point]] = {}
 
-    def message(self, header: Header, scene: Scene) -> MarkerArray:
+    def message(self, header: Header, scene: Scene, fixtures: Sequence[Box] = ()) -> MarkerArray:
         # Only this marker has the empty namespace, in which it clears all the others.
         markers = [Marker(header=header, action=Marker.DELETEALL)]
         for number, marker in enumerate(
-            [*self._objects(scene), *self._doubts(scene), *self._supports(scene)]
+            [
+                *self._objects(scene),
+                *self._doubts(scene),
+                *self._supports(scene),
+                *_cell(scene, fixtures),
+            ]
         ):
             marker.header, marker.id = header, number
             markers.append(marker)
@@ -95,6 +105,26 @@ class Markers:
 
     def _centre(self, item: SceneObject) -> Floats:
         return item.body(self._library).centre
+
+
+def _cell(scene: Scene, fixtures: Sequence[Box]) -> Iterator[Marker]:
+    """Lines only, so that nothing of the heap is covered."""
+    if scene.world_from_table is not None:
+        along_y = np.array([(x, y, 0) for x in _FLOOR_LINES for y in _FLOOR_LINES[[0, -1]]])
+        ends = np.vstack([along_y, along_y[:, [1, 0, 2]]])
+        yield _lines("floor", scene.world_from_table, ends, _GREEN, 0.001)
+    if scene.region:
+        yield _lines("region", np.eye(4), scene.region.corners[_EDGE_ENDS], _BLUE, 0.003)
+    if fixtures:
+        ends = np.vstack([box.corners[_EDGE_ENDS] for box in fixtures])
+        yield _lines("fixtures", np.eye(4), ends, _GREY, 0.001)
+
+
+def _lines(
+    namespace: str, pose: Pose, ends: Points, rgb: tuple[float, ...], width: float
+) -> Marker:
+    looks = {"scale": Vector3(x=width), "points": point_messages(ends)}
+    return _marker(namespace, Marker.LINE_LIST, pose, color_message(rgb), **looks)
 
 
 def _text(

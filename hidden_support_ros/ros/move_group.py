@@ -45,6 +45,10 @@ class MoveGroup:
         topic = f" or subscribes to {self._topic.topic_name}" if self._use_topic else ""
         return f"nothing serves {service}{topic}"
 
+    @property
+    def can_be_read(self) -> bool:
+        return bool(self._get.service_is_ready())
+
     def peers(self) -> Peers:
         appliers = self._servers(self._apply)
         self._use_topic &= not appliers
@@ -53,7 +57,7 @@ class MoveGroup:
 
     async def contents(self, timeout: float) -> PlanningScene | None:
         """The world's objects and the attached objects; None if nothing serves them."""
-        if not self._get.service_is_ready():
+        if not self.can_be_read:
             return None
         reply = await self._call(self._get, GetPlanningScene.Request(components=CONTENTS), timeout)
         return reply.scene

@@ -13,6 +13,7 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from std_srvs.srv import Trigger
 
 from hidden_support_ros.errors import InputError
+from hidden_support_ros.objects.fixtures import boxes_of_fixtures
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.health import Status, diagnostics_message
@@ -22,7 +23,8 @@ from hidden_support_ros.ros.move_group import MoveGroup
 from hidden_support_ros.ros.parameters import Parameters
 from hidden_support_ros.ros.planning_scene import PlanningSceneKeeper
 from hidden_support_ros.ros.process import every
-from hidden_support_ros.ros.saving import save_capture
+from hidden_support_ros.ros.saving import save_frame
+from hidden_support_ros.ros.scene_reader import SceneReader
 from hidden_support_ros.ros.transforms import Transforms
 
 REPORT_PERIOD = 1.0  # seconds
@@ -102,7 +104,8 @@ class ImagineNode(LifecycleNode):
         self._idle_status = WARMING_UP
         self.get_logger().info(WARMING_UP.message)
         with self._reporting_meanwhile():
-            pipeline = Pipeline(config)
+            boxes_of_fixtures(config.fixtures)  # refuses a bad mesh now, and caches a good one
+            pipeline = Pipeline(config.without_cell())
             self.get_logger().info(f"device: {pipeline.device}")
             pipeline.warm_up()
         keeper = PlanningSceneKeeper(
@@ -114,9 +117,11 @@ class ImagineNode(LifecycleNode):
     def _activate(self) -> None:
         parts = self._configured
         assert parts is not None  # the state machine activates only a configured node
-        self._loop = AnswerLoop(
-            self, parts.config, parts.pipeline, parts.transforms, parts.keeper.offer
+        config, pipeline, transforms = parts.config, parts.pipeline, parts.transforms
+        reader = SceneReader(
+            self, config.planning_scene, pipeline.library, self._move_group, transforms
         )
+        self._loop = AnswerLoop(self, config, pipeline, transforms, reader, parts.keeper.offer)
         self.get_logger().info("active")
 
     def _deactivate(self) -> None:
@@ -155,10 +160,10 @@ class ImagineNode(LifecycleNode):
     def _save_frame(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not (self._configured and self._loop):
             return Trigger.Response(success=False, message=self._idle_status.message)
-        if (capture := self._loop.capture) is None:
+        if (question := self._loop.question) is None:
             return Trigger.Response(success=False, message=self._loop.status().message)
         try:
-            folder = save_capture(capture, self._configured.config)
+            folder = save_frame(question, self._configured.config)
         except InputError as error:
             return Trigger.Response(success=False, message=str(error))
         return Trigger.Response(success=True, message=str(folder))
@@ -170,6 +175,7 @@ class ImagineNode(LifecycleNode):
             "planning scene": (
                 self._configured.keeper.status() if self._configured else UNCONFIGURED
             ),
+            "fixtures": self._loop.fixtures_status() if self._loop else self._idle_status,
             "parameters": Status("WARN", misspelt) if misspelt else Status("OK", "all are known"),
         }
         self._diagnostics.publish(diagnostics_message(self, statuses))

@@ -33,10 +33,6 @@ class Outputs:
         self._markers = node.create_publisher(MarkerArray, "~/markers", 1)
         self._overlay = node.create_publisher(Image, "~/overlay", 1)
 
-    @property
-    def overlay_wanted(self) -> bool:
-        return bool(self._overlay.get_subscription_count())
-
     def publish(self, answer: Answer) -> None:
         header, scene = answer.capture.header, answer.scene
         self._objects.publish(detections_message(header, scene.objects, self._library))
@@ -49,8 +45,11 @@ class Outputs:
         """Publish the pictures that someone is looking at."""
         capture = answer.capture
         if self._markers.get_subscription_count():
-            self._markers.publish(self._marker_maker.message(capture.header, answer.scene))
-        if self.overlay_wanted:
+            markers = self._marker_maker.message(
+                capture.header, answer.scene, answer.frame.fixtures
+            )
+            self._markers.publish(markers)
+        if self._overlay.get_subscription_count():
             frame = answer.frame
             try:
                 frame = replace(frame, color=capture.picture(self._config, frame))

@@ -29,6 +29,10 @@ class Topic:
     def publishers(self) -> list[Any]:
         return list(self._node.get_publishers_info_by_topic(self._name))
 
+    @property
+    def is_latched(self) -> bool:
+        return bool(self._qos.durability == DurabilityPolicy.TRANSIENT_LOCAL)
+
     def follow(self) -> None:
         """Subscribe, or subscribe anew, with the strongest service that all publishers offer."""
         if publishers := self.publishers():

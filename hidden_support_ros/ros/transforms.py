@@ -1,5 +1,6 @@
 """Transforms from tf2."""
 
+import numpy as np
 from rclpy.node import Node
 from rclpy.time import Time
 from std_msgs.msg import Header
@@ -23,6 +24,8 @@ class Transforms:
 
     def lookup(self, target: Header, source: str) -> Pose:
         """The pose of `source` in the header's frame at its stamp. Never waits."""
+        if source == target.frame_id:
+            return np.eye(4)
         try:
             found = self._buffer.lookup_transform(
                 target.frame_id, source, Time.from_msg(target.stamp)

@@ -1,5 +1,8 @@
 """A planning scene behind move_group's two services, with the rules of MoveIt 2 Jazzy."""
 
+from dataclasses import replace
+
+import numpy as np
 from moveit_msgs.msg import (
     AllowedCollisionEntry,
     AllowedCollisionMatrix,
@@ -10,6 +13,13 @@ from moveit_msgs.msg import (
 )
 from moveit_msgs.srv import ApplyPlanningScene, GetPlanningScene
 from shape_msgs.msg import SolidPrimitive
+from std_msgs.msg import Header
+
+from hidden_support_ros.geometry.poses import invert, make_pose
+from hidden_support_ros.geometry.render import NOTHING
+from hidden_support_ros.objects.box import Box
+from hidden_support_ros.picture.subject import render_bodies
+from hidden_support_ros.ros.messages import pose_message
 
 ROBOT = "base_link"  # which may touch each of the user's objects
 
@@ -104,4 +114,27 @@ def pairs_in(matrix):
 
 
 def box(name):
-    return CollisionObject(id=name, primitives=[SolidPrimitive(type=SolidPrimitive.BOX)])
+    return collision_object(name, [at(0, 0, -0.02, size=(2, 2, 0.04))])
+
+
+def at(*place, size):
+    return Box(make_pose(translation=place), np.array(size, float))
+
+
+def walled(frame, walls):
+    """The frame with these boxes in view, unlabelled."""
+    bodies = [wall.moved(invert(frame.world_from_camera)).body for wall in walls]
+    depth, ids = render_bodies(frame.camera, bodies, frame.depth.copy())
+    return replace(frame, depth=depth, labels=frame.labels * (ids == NOTHING), color=None)
+
+
+def collision_object(name, boxes, frame="world"):
+    return CollisionObject(
+        id=name,
+        header=Header(frame_id=frame),
+        pose=pose_message(np.eye(4)),
+        primitives=[
+            SolidPrimitive(type=SolidPrimitive.BOX, dimensions=b.size.tolist()) for b in boxes
+        ],
+        primitive_poses=[pose_message(box.pose) for box in boxes],
+    )

@@ -17,7 +17,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
-from vision_msgs.msg import LabelInfo
+from vision_msgs.msg import LabelInfo, VisionClass
 
 from hidden_support_ros import Frame, InputError
 from hidden_support_ros.geometry.poses import make_pose
@@ -35,6 +35,14 @@ from hidden_support_ros.ros.transforms import Transforms
 K = [[8, 0, 4], [0, 8, 3], [0, 0, 1]]
 FRAME = Frame.create(np.full((6, 8), 0.75), np.eye(6, 8, dtype=int), {0: "025_mug"}, K)
 DEPTH, LABELS, INFO = "depth/image", "segmentation/image", "depth/camera_info"
+INSTANCES, COLOR = "instances/image", "color/image"
+
+
+def all_messages(header):
+    return stream_messages(header, FRAME) | {
+        INSTANCES: image_message(header, np.tri(6, 8), "mono16"),
+        COLOR: image_message(header, np.full((6, 8, 3), 7), "rgb8"),
+    }
 
 
 class Rig:
@@ -44,8 +52,8 @@ class Rig:
         self.graph, self.node = graph, graph.add_node("imagine")
         self.config = NodeConfig.from_flat({"world_frame": "", "sync.max_delay": 30} | settings)
         transforms = Transforms(self.node) if self.config.world_frame else None
-        self.inputs = Inputs(self.node, self.config, ["can", "box"], transforms, lambda: None)
-        messages = stream_messages(Header(), FRAME)
+        self.inputs = Inputs(self.node, self.config, transforms, lambda: None)
+        messages = all_messages(Header())
         self.publishers = {
             topic: graph.node.create_publisher(type(messages[topic]), topic, qos)
             for topic in topics
@@ -53,15 +61,17 @@ class Rig:
         graph.until(self._connected)
 
     def _connected(self):
-        self.inputs.follow(with_color=False)
+        self.inputs.follow()
         return all(publisher.get_subscription_count() for publisher in self.publishers.values())
 
-    def send(self, second, *topics, frame_id="camera"):
-        """Publish, and wait until the images have arrived."""
-        messages = stream_messages(Header(stamp=Time(sec=second), frame_id=frame_id), FRAME)
-        meters = {DEPTH: self.inputs.depth.meter, LABELS: self.inputs.labels.meter}
+    def send(self, second, *topics, frame_id="camera", nanosec=0):
+        """Publish, and wait until the messages have arrived."""
+        messages = all_messages(Header(stamp=Time(sec=second, nanosec=nanosec), frame_id=frame_id))
+        meters = {
+            topic.name: topic.meter for topic in self.inputs._topics if INFO not in topic.name
+        }
         for topic in topics or self.publishers:
-            meter = meters.get(topic)
+            meter = meters.get(f"{self.graph.namespace}/{topic}")
             count = meter and meter.count
             self.publishers[topic].publish(messages[topic])
             self.graph.until(lambda meter=meter, count=count: not meter or meter.count > count)
@@ -76,7 +86,7 @@ def test_the_subscription_follows_the_publisher(graph, qos):
     offered = rig.publishers[DEPTH].qos_profile
 
     def following():
-        rig.inputs.follow(with_color=False)
+        rig.inputs.follow()
         readers = graph.node.get_subscriptions_info_by_topic(DEPTH)
         asked = [(info.qos_profile.reliability, info.qos_profile.durability) for info in readers]
         return asked == [(offered.reliability, offered.durability)]
@@ -148,15 +158,14 @@ def test_a_clock_that_jumps_back_empties_tf2_of_all_but_static_transforms(graph)
     assert known("tripod")
 
 
-def test_a_delayed_frame_counts_from_its_stamp_unless_that_is_from_another_clock(graph):
-    rig = Rig(graph)
-    start = time.monotonic()
-    rig.send(1)
-    assert rig.take().taken_at >= start
+@pytest.mark.parametrize(("clock", "age"), [("auto", 6), ("other", 0)])
+def test_a_delayed_frame_counts_from_its_stamp_unless_that_is_from_another_clock(graph, clock, age):
+    rig = Rig(graph, camera_clock=clock)
     rig.node.set_parameters([Parameter("use_sim_time", value=True)])
     rig.node.get_clock().set_ros_time_override(rclpy.time.Time(seconds=100))
-    rig.send(96)
-    assert rig.take().taken_at <= time.monotonic() - 4
+    start = time.monotonic()
+    rig.send(94)
+    assert start <= rig.take().taken_at + age <= time.monotonic()
 
 
 def test_frames_wait_for_the_transform_at_their_own_stamp(graph):
@@ -185,7 +194,8 @@ def test_what_is_missing_is_named(graph):
     rig.send(1, DEPTH)
     graph.until(lambda: rig.node.count_publishers(INFO))
     assert rig.inputs.missing() == (
-        f"nothing publishes {graph.namespace}/{LABELS}; no message on {graph.namespace}/{INFO} yet"
+        f"nothing publishes {graph.namespace}/{LABELS} (with no segmenter, set masks to none); "
+        f"no message on {graph.namespace}/{INFO} yet"
     )
 
 
@@ -197,20 +207,92 @@ def test_stamps_that_never_agree_are_reported(graph):
     assert rig.inputs.take() is None
 
 
-def test_names_come_from_the_parameter_then_label_info_then_the_library(graph):
-    plain, named = Rig(graph), Rig(graph, **{"labels.names": ["", "", "bowl"]})
-    assert plain.inputs.label_names()[0] == {1: "can", 2: "box"}
+def test_names_come_from_the_parameter_or_label_info_and_never_from_the_library(graph):
+    plain = Rig(graph)
+    plain.send(1)
+    assert plain.take().label_names == {}
+    assert "no class" in plain.inputs.awaited.source
 
     publisher = graph.node.create_publisher(LabelInfo, "segmentation/label_info", LATCHED)
-    graph.until(lambda: plain.inputs.label_names()[0] is None)
-    plain.send(1)
-    assert plain.inputs.take() is None  # rather than answer with the wrong names
+    graph.until(lambda: "label_info" in plain.inputs.awaited.source)
+    plain.send(2)
+    assert plain.inputs.take() is None  # rather than answer with no names
+    assert "segmentation/label_info" in plain.inputs.missing()
 
     publisher.publish(label_info_message(Header(), FRAME))
-    plain.inputs.follow(with_color=False)
-    named.inputs.follow(with_color=False)
+    plain.inputs.follow()
     assert plain.take().label_names == {0: "025_mug"}
-    assert named.inputs.label_names()[0] == {2: "bowl"}
+    named = Rig(graph, **{"labels.names": ["", "", "bowl"]})
+    named.send(3)
+    assert named.take().label_names == {2: "bowl"}
+
+
+def test_with_no_masks_depth_alone_is_a_frame_and_no_mask_is_read(graph):
+    rig = Rig(graph, topics=(DEPTH, INFO), masks="none")
+    rig.send(1)
+    frame = rig.take().frame(rig.config)
+    assert (frame.has_labels, frame.instances, rig.inputs.missing()) == (False, None, "")
+    assert rig.node.count_subscribers(f"{graph.namespace}/{LABELS}") == 0
+
+
+def test_a_segmenter_that_dies_stops_the_frames_and_another_does_not_stand_in(graph):
+    rig = Rig(graph, topics=(DEPTH, INFO, LABELS, INSTANCES), masks="instances")
+    rig.send(1, INFO, DEPTH, LABELS, INSTANCES)
+    frame = rig.take().frame(rig.config)
+    assert np.array_equal(frame.instances, np.tri(6, 8))
+    assert np.array_equal(frame.labels, FRAME.labels)
+    assert frame.instance_names == {}
+    graph.node.destroy_publisher(rig.publishers.pop(INSTANCES))
+    graph.until(lambda: not rig.inputs.awaited.image_topic.publishers())
+    rig.send(2)
+    assert rig.inputs.take() is None
+
+
+def test_the_other_kind_of_mask_is_pointed_out(graph):
+    rig = Rig(graph, topics=(DEPTH, INFO, INSTANCES))
+    rig.send(1)
+    assert rig.inputs.missing().endswith(f"{INSTANCES} is published, but masks is classes")
+    assert "none" not in rig.inputs.missing()
+
+
+@pytest.mark.parametrize("is_latched", [False, True])
+def test_instances_are_named_by_the_message_of_their_stamp_or_a_lone_latched_one(graph, is_latched):
+    names = graph.node.create_publisher(
+        LabelInfo, "instances/label_info", LATCHED if is_latched else 10
+    )
+    rig = Rig(graph, topics=(DEPTH, INFO, INSTANCES), masks="instances")
+    graph.until(names.get_subscription_count)
+
+    def name(second, text):
+        named = [VisionClass(class_id=1, class_name=text)]
+        names.publish(LabelInfo(header=Header(stamp=Time(sec=second)), class_map=named))
+
+    name(1, "mug")
+    rig.send(1)
+    assert rig.take().instance_names == {1: "mug"}
+    rig.send(2)
+    if not is_latched:
+        assert rig.inputs.take() is None
+        name(2, "bowl")
+    assert rig.take().instance_names == {1: "mug" if is_latched else "bowl"}
+
+
+def test_colour_is_evidence_if_it_has_come_with_the_depths_stamp(graph):
+    rig = Rig(graph, topics=(DEPTH, INFO, COLOR), masks="none")
+    rig.send(1, INFO, COLOR, DEPTH)
+    assert np.array_equal(rig.take().frame(rig.config).color, np.full((6, 8, 3), 7))
+    rig.send(2, DEPTH)
+    assert rig.take().frame(rig.config).color is None
+
+
+def test_a_frame_with_its_colour_wins_over_one_just_after_it(graph):
+    rig = Rig(graph, topics=(DEPTH, INFO, COLOR), masks="none")
+    rig.send(1, INFO, DEPTH, COLOR)
+    rig.send(1, DEPTH, nanosec=33_000_000)
+    assert rig.take().header.stamp == Time(sec=1)
+    rig.send(2, DEPTH, COLOR)
+    rig.send(3, DEPTH)
+    assert rig.take().header.stamp == Time(sec=3)
 
 
 def test_a_compressed_depth_topic_is_followed(graph, request):

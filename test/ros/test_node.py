@@ -71,6 +71,24 @@ class Imagine:
         return reply.results[0].successful
 
 
+def start_filming(graph, frame):
+    """Returns the messages that are sent again and again, by topic."""
+    header = Header(frame_id="camera")
+    messages = stream_messages(header, frame)
+    publishers = {
+        topic: graph.node.create_publisher(type(message), topic, 5)
+        for topic, message in messages.items()
+    }
+
+    def film():
+        header.stamp = graph.node.get_clock().now().to_msg()
+        for topic, publisher in publishers.items():
+            publisher.publish(messages[topic])
+
+    graph.node.create_timer(0.5, film)
+    return messages
+
+
 @pytest.fixture(scope="module")
 def view(library):
     return demo_view(library)
@@ -130,7 +148,7 @@ def test_the_topics_tell_of_one_heap_with_a_hidden_support(cell, view, library):
     drawn = Counter(marker.ns for marker in markers.markers)
     assert drawn["supports"] == len(scene.supports) > 0
     assert drawn["pick_order"] == len(scene.visible)
-    assert drawn["hidden_occupancy"] == 1
+    assert drawn["hidden_occupancy"] == drawn["floor"] == 1
     assert tuple(entry.id for entry in picks.detections) == scene.pick_order
     assert color_of(overlay).shape == (*view.frame.depth.shape, 3)
 
@@ -184,7 +202,7 @@ def test_ctrl_c_ends_both_nodes_cleanly_and_leaves_the_obstacles(cell):
     assert set(server.world) == before
 
 
-def test_a_managed_node_explains_itself_and_survives_bad_input(graph, view):
+def test_a_managed_node_explains_itself_and_survives_bad_input(graph, view, library):
     node = Imagine(
         graph, "autostart:=false", "world_frame:=''", "library:=/no/such/folder", "max_rat:=1.0"
     )
@@ -194,6 +212,7 @@ def test_a_managed_node_explains_itself_and_survives_bad_input(graph, view):
     assert node.says("/no/such/folder").level == ERROR
 
     assert node.set("library", "")
+    assert node.set("labels.names", ["", *library.names])
     assert node.set("request_timeout", 0.5)
     assert node.change("configure")
     assert not node.set("seed", 1)
@@ -203,20 +222,7 @@ def test_a_managed_node_explains_itself_and_survives_bad_input(graph, view):
     assert not refusal.success
     assert "nothing publishes" in refusal.message
 
-    header = Header(frame_id="camera")
-    messages = stream_messages(header, view.frame)
-    publishers = {
-        topic: graph.node.create_publisher(type(message), topic, 5)
-        for topic, message in messages.items()
-    }
-
-    def film():
-        header.stamp = graph.node.get_clock().now().to_msg()
-        for topic, publisher in publishers.items():
-            publisher.publish(messages[topic])
-
-    graph.node.create_timer(0.5, film)
-    depth = messages["depth/image"]
+    depth = start_filming(graph, view.frame)["depth/image"]
     whole, depth.data = depth.data, array("B", b"torn")
     assert node.says("bad frame: depth has 4 bytes").level == ERROR
 

@@ -81,6 +81,11 @@ def test_only_valid_changes_to_unused_settings_are_taken(graph, in_use, value, k
     assert (result.successful, parameters.read().labels.fit) == (value == kept, kept)
 
 
+def test_a_cell_with_no_world_is_refused_at_the_start(graph):
+    with pytest.raises(InputError, match="floor_height must be in a world; set world_frame"):
+        declared(graph, "floor_height:=0.0", "world_frame:=''")
+
+
 def test_the_cell_is_given_as_numbers_keys_or_yaml_text(graph):
     pose = [float(row == column) for row in range(4) for column in range(4)]
     box = {"size": [0.4, 0.3, 0.2], "world_from_object": pose}

@@ -1,34 +1,48 @@
 """The active node's loop with a real pipeline, through the faults that a robot has."""
 
 import json
+from dataclasses import replace
 
 import pytest
+import rclpy.time
 from builtin_interfaces.msg import Time
+from rclpy.parameter import Parameter
 from std_msgs.msg import Header, String
 from tf2_msgs.msg import TFMessage
 
-from hidden_support_ros import Config
+from hidden_support_ros import Config, InputError
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.loop import AnswerLoop
+from hidden_support_ros.ros.move_group import MoveGroup
+from hidden_support_ros.ros.scene_reader import SceneReader
 from hidden_support_ros.ros.simulated_camera import stream_messages, tf_message
 from hidden_support_ros.ros.transforms import Transforms
+from hidden_support_ros.scene import Notice
 from hidden_support_ros.simulation.still_life import photograph
 
 DEPTH, LABELS, INFO = "depth/image", "segmentation/image", "depth/camera_info"
 
 
 class Cell:
-    def __init__(self, graph, library, mug):
+    def __init__(self, graph, library, mug, **settings):
         self.graph, self.node = graph, graph.add_node("imagine")
         self.frames = {
             "mug": photograph([mug], library).frame,
             "bare": photograph([], library).frame,
         }
-        config = NodeConfig.from_flat({"sync.max_delay": 2.0, "max_rate": 100.0})
-        pipeline = Pipeline(Config(method="visible"))
-        pipeline.warm_up()
-        self.loop = AnswerLoop(self.node, config, pipeline, Transforms(self.node), lambda _: None)
+        names = ["", *library.names]
+        usual = {"sync.max_delay": 2.0, "max_rate": 100.0, "labels.names": names}
+        config = NodeConfig.from_flat(usual | settings)
+        self.pipeline, transforms = Pipeline(Config(method="visible")), Transforms(self.node)
+        self.pipeline.warm_up()
+        reader = SceneReader(
+            self.node, config.planning_scene, library, MoveGroup(self.node), transforms
+        )
+        self.offers = []
+        self.loop = AnswerLoop(
+            self.node, config, self.pipeline, transforms, reader, self.offers.append
+        )
         self.scenes = graph.record(String, "imagine/scene")
         self.publishers = {
             topic: graph.node.create_publisher(type(message), topic, 10)
@@ -64,14 +78,27 @@ class Cell:
         self.graph.node.destroy_timer(timer)
         return ids
 
+    def ask(self):
+        """A task that gives the answer, or the refusal's text."""
+
+        async def outcome():
+            try:
+                return await self.loop.next_answer()
+            except InputError as error:
+                return str(error)
+
+        task = self.graph.executor.create_task(outcome)
+        self.graph.until(lambda: self.loop._requests or task.done())
+        return task
+
     def reaches(self, state):
         self.graph.until(lambda: self.loop.status().values["state"] == state)
         return self.loop.status()
 
 
 @pytest.fixture
-def cell(graph, library, demo):
-    cell = Cell(graph, library, demo.bodies[5])
+def cell(graph, library, demo, request):
+    cell = Cell(graph, library, demo.bodies[5], **getattr(request, "param", {}))
     yield cell
     cell.loop.close()
 
@@ -104,3 +131,50 @@ def test_a_late_segmentation_and_a_late_transform_are_waited_for(cell):
 def test_a_bag_that_loops_starts_with_a_clear_memory(cell):
     shown = [(10, "mug"), (11, "bare"), (12, "mug"), (3, "mug")]
     assert [cell.film(*frame) for frame in shown] == [["mug_1"], [], ["mug_2"], ["mug_1"]]
+
+
+@pytest.mark.parametrize("cell", [{"request_timeout": 1.0}], indirect=True)
+def test_a_lagging_camera_is_drawn_but_never_relied_on(cell):
+    cell.node.set_parameters([Parameter("use_sim_time", value=True)])
+    cell.node.get_clock().set_ros_time_override(rclpy.time.Time(seconds=100))
+    assert cell.film(93) == ["mug_1"]
+    request = cell.ask()
+    cell.film(94)
+    assert "arrives 6.0 s after its stamp" in cell.graph.finish(request)
+    status = cell.reaches("stale")
+    assert int(status.values["latency (ms)"]) >= 6000
+    assert "camera_clock" in status.message
+    assert cell.offers == []
+    cell.film(100)
+    assert cell.reaches("answering").level == "OK"
+    assert len(cell.offers) == 1
+
+
+@pytest.mark.parametrize("cell", [{"request_timeout": 3.0}], indirect=True)
+def test_a_frozen_camera_fails_a_request_even_if_its_clock_is_unknown(cell):
+    request = cell.ask()
+    cell.graph.node.create_timer(0.2, lambda: cell.send(10, INFO, DEPTH, LABELS))
+    cell.graph.node.create_timer(0.05, lambda: cell.locate(10))
+    assert "frozen" in cell.graph.finish(request)
+    assert cell.ids_at(10) == ["mug_1"]
+    assert "frozen" in cell.reaches("stale").message
+
+
+def test_warnings_are_told_and_an_empty_answer_with_one_is_not_relied_on(cell, monkeypatch):
+    cell.film(10)
+    imagine, doubts = cell.pipeline.imagine, (Notice("no_labels", "the mask is blank"),)
+    lacking = {"warnings": doubts, "world_from_table": None, "pick_order": ()}
+    monkeypatch.setattr(cell.pipeline, "imagine", lambda *a: replace(imagine(*a), **lacking))
+
+    request = cell.ask()
+    assert cell.film(11) == ["mug_1"]
+    assert "warning no_labels: the mask is blank" in cell.graph.finish(request).summary
+    status = cell.reaches("incomplete")
+    assert (status.level, status.values["warnings"]) == ("WARN", "no_labels")
+    assert "the mask is blank" in status.message
+
+    request, offered = cell.ask(), len(cell.offers)
+    assert cell.film(12, "bare") == []
+    assert "the mask is blank; the planning scene is left alone" in cell.graph.finish(request)
+    assert cell.reaches("inconclusive").level == "WARN"
+    assert len(cell.offers) == offered

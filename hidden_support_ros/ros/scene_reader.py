@@ -1,0 +1,98 @@
+"""Reading the user's own objects from MoveIt's planning scene. Nothing here writes to it."""
+
+import time
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from moveit_msgs.msg import CollisionObject
+from rclpy.node import Node
+from std_msgs.msg import Header
+
+from hidden_support_ros._util.arrays import Pose
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.ros.config import PlanningSceneConfig
+from hidden_support_ros.ros.fixtures import Placed, Verdict
+from hidden_support_ros.ros.health import Status
+from hidden_support_ros.ros.move_group import MoveGroup
+from hidden_support_ros.ros.transforms import Transforms
+from hidden_support_ros.ros.user_shapes import UserObject
+
+PERIOD = 5.0  # seconds between readings
+REST = 20  # times as long as a reading took, since decoding large meshes holds the executor
+
+
+class SceneReader:
+    """Keeps the last reading while MoveIt is away: the tote is still there."""
+
+    def __init__(
+        self,
+        node: Node,
+        config: PlanningSceneConfig,
+        library: Library,
+        move_group: MoveGroup,
+        transforms: Transforms | None,
+    ) -> None:
+        self._node, self._config, self._library = node, config, library
+        self._move_group, self._transforms = move_group, transforms
+        self._objects: dict[str, UserObject] = {}
+        self._due_at = 0.0
+        self._has_tried = False
+        self._failure = ""
+
+    @property
+    def is_awaited(self) -> bool:
+        """The first answer goes to MoveIt by itself, so it should not come before a reading."""
+        return not self._has_tried and self._can_read()
+
+    def poll(self) -> None:
+        if time.monotonic() >= self._due_at and self._can_read():
+            self._due_at = time.monotonic() + self._config.timeout + PERIOD
+            assert self._node.executor is not None  # it is running this callback
+            self._node.executor.create_task(self.read)
+
+    async def read(self) -> None:
+        if not self._can_read():
+            return
+        rest, began = PERIOD, time.monotonic()
+        try:
+            if scene := await self._move_group.contents(self._config.timeout):
+                bodies = filter(self._is_users, scene.world.collision_objects)
+                self._objects = {body.id: self._object_of(body) for body in bodies}
+                self._failure, rest = "", max(PERIOD, REST * (time.monotonic() - began))
+        except TimeoutError as error:
+            self._failure = str(error)
+        finally:
+            self._has_tried, self._due_at = True, time.monotonic() + rest
+
+    def placed(self, header: Header) -> tuple[Placed, ...]:
+        """Each object, and where its frame was in the header's at its stamp."""
+        items = self._objects.values()
+        return tuple(Placed(item, self._pose(header, item.body.header.frame_id)) for item in items)
+
+    def status(self, verdicts: Mapping[str, Verdict]) -> Status:
+        values = {name: verdict.text for name, verdict in verdicts.items()}
+        faults = [f"{name} is {each.text}" for name, each in verdicts.items() if each.is_fault]
+        if problems := "; ".join(filter(None, [self._failure, *faults])):
+            return Status("WARN", problems, values)
+        used = ", ".join(name for name, verdict in verdicts.items() if verdict.is_used)
+        return Status("OK", f"from the planning scene: {used or 'none'}", values)
+
+    def _can_read(self) -> bool:
+        is_wanted = self._transforms is not None and "*" not in self._config.patterns
+        return is_wanted and self._move_group.can_be_read
+
+    def _is_users(self, body: CollisionObject) -> bool:
+        is_ignored = any(fnmatchcase(body.id, pattern) for pattern in self._config.patterns)
+        return not (is_ignored or body.id.startswith(self._config.id_prefix))
+
+    def _object_of(self, body: CollisionObject) -> UserObject:
+        known = self._objects.get(body.id)
+        return known if known and known.body == body else UserObject(body, self._library)
+
+    def _pose(self, header: Header, frame_id: str) -> Pose | str:
+        assert self._transforms is not None  # or nothing would have been read
+        try:
+            return self._transforms.lookup(header, frame_id)
+        except InputError as error:
+            return str(error)
