@@ -2,11 +2,16 @@
 
 import argparse
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hidden_support_ros import InputError, read_frame
-from hidden_support_ros.cli.evaluate import add_simulation_arguments
+from hidden_support_ros.cli.evaluate import (
+    add_input_arguments,
+    add_simulation_arguments,
+    inputs_from,
+)
 from hidden_support_ros.cli.options import add_config_arguments, config_from
 from hidden_support_ros.cli.verbose import warm_up_quietly
 
@@ -23,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sizes", action="store_true", help="also vary the objects, the image and the library"
     )
+    add_input_arguments(parser)
     add_simulation_arguments(parser, count=50)
     add_config_arguments(parser)
 
@@ -39,7 +45,10 @@ def run(arguments: argparse.Namespace) -> int:
     config = config_from(arguments)
     pipeline = Pipeline(config)
     library = pipeline.library
-    cases = _read(arguments) if arguments.folders else _simulate(arguments, library, config.seed)
+    whole = _read(arguments) if arguments.folders else _simulate(arguments, library, config.seed)
+    inputs = inputs_from(arguments)
+    cases = [(inputs.of(frame, truth, library), truth) for frame, truth in whole]
+    masked = [benchmark.with_perfect_masks(case, library) for case in whole]
     warm_up_quietly(pipeline)
     # One system after the other, so that neither runs beside the other's spinning threads.
     ours = benchmark.time_system(f"--method {config.method}", pipeline.imagine, cases, library)
@@ -48,10 +57,10 @@ def run(arguments: argparse.Namespace) -> int:
         "--method visible": benchmark.time_system("visible", visible.imagine, cases, library).total
     }
     uses["with files"], start = workloads.time_files(pipeline, cases)
-    uses |= workloads.time_streams(pipeline, cases)
-    sizes = workloads.time_sizes(config, cases) if arguments.sizes else {}
+    uses |= workloads.time_streams(pipeline, cases, inputs)
+    sizes = workloads.time_sizes(config, cases, inputs) if arguments.sizes else {}
     open3d = Open3dBaseline(library, config.seed)
-    baseline = benchmark.time_system(f"Open3D {VERSION}", open3d.imagine, cases, library)
+    baseline = benchmark.time_system(f"Open3D {VERSION}", open3d.imagine, masked, library)
     hardware = benchmark.describe_hardware(config.device)
     print(f"{len(cases)} frames on {hardware}\n\n{benchmark.format_comparison(ours, baseline)}")
     print(f"\n{benchmark.format_workloads(uses, baseline.total)}\n")
@@ -65,6 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
             "format": benchmark.FORMAT,
             "hardware": hardware,
             "frames": len(cases),
+            "inputs": asdict(inputs),
             "config": config.model_dump(),
             "pipeline": ours.to_document(),
             "baseline": baseline.to_document(),
@@ -90,9 +100,12 @@ def _read(arguments: argparse.Namespace) -> "list[Case]":
 
 
 def _simulate(arguments: argparse.Namespace, library: "Library", seed: int) -> "list[Case]":
+    from hidden_support_ros.evaluation.inputs import Inputs
     from hidden_support_ros.evaluation.judges import open_judge
     from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
 
-    selection = Selection(arguments.data, "heaps", arguments.split, arguments.noisy, seed)
+    selection = Selection(
+        arguments.data, "heaps", arguments.split, arguments.noisy, seed, inputs=Inputs()
+    )
     with open_judge("mujoco") as judge:
         return list(simulate_frames(selection, arguments.count, library, judge))

@@ -14,6 +14,8 @@ import torch
 from tqdm import tqdm
 
 from hidden_support_ros._util.arrays import Values
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.evaluation.inputs import with_true_masks
 from hidden_support_ros.evaluation.measures import measure
 from hidden_support_ros.evaluation.tables import format_table
 from hidden_support_ros.evaluation.tally import Comparison, tolerance_for
@@ -53,6 +55,14 @@ class Timing:
             "total_ms": self.total._asdict(),
             "pose_recall": self.pose_recall,
         }
+
+
+def with_perfect_masks(case: Case, library: Library) -> Case:
+    """For the baseline, whatever the pipeline gets. With no truth, the frame's own must do."""
+    frame, truth = case
+    if truth is None and not frame.has_labels:
+        raise InputError("Open3D needs class masks: give each frame a labels.png or a truth.json")
+    return case if truth is None else (with_true_masks(frame, truth, library), truth)
 
 
 def time_system(

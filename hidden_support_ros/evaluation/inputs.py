@@ -9,13 +9,13 @@ from trimesh.bounds import oriented_bounds_2D
 from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.cell.robot import find_robot
 from hidden_support_ros.errors import InputError
-from hidden_support_ros.evaluation.truth import Truth
+from hidden_support_ros.evaluation.truth import Truth, truth_of
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert, make_pose, transform
 from hidden_support_ros.geometry.render import NOTHING, render
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.simulation.views import floor_under
+from hidden_support_ros.simulation.views import View, floor_under
 
 Masks = Literal["classes", "instances", "both", "none"]
 
@@ -42,6 +42,12 @@ class Inputs:
             if lacks_instances:
                 frame = replace(frame, instances=true.instances)
         return self.withheld(_in_true_cell(frame, truth, shapes) if self.cell else frame)
+
+    def of_view(self, view: View, library: Library) -> Frame:
+        """A simulated view, with class masks unless others are asked for."""
+        frame = view.in_color().with_instances().frame
+        own = Inputs(self.masks or "classes", self.color, self.cell and bool(view.bodies))
+        return own.of(frame, truth_of(view, ()) if own.cell else None, library)
 
     def withheld(self, frame: Frame) -> Frame:
         """Without what it is not to have. The robot's pixels stay, whichever mask named them."""

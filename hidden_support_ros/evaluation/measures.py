@@ -37,10 +37,17 @@ def _brier_skill(totals: Totals) -> Floats:
 
 MEASURES: dict[str, Measure] = {
     "pose_recall": _ratio("seen_found", "seen"),
+    "clear_recall": _ratio("clear_found", "clear"),
+    "sure_recall": _ratio("clear_found_surely", "clear"),
+    "sure_and_wrong": _ratio("sure_and_wrong", "sure"),
     "add_s_auc": _ratio("accuracy_area", "seen"),
     "ghosts": _ratio("ghosts", "reported_visible"),
     "depth_error_mm": _ratio("depth_error_mm", "ranged_pixels"),
     "mislabelled": _ratio("mislabelled_pixels", "object_pixels"),
+    "uncovered": _ratio("uncovered_pixels", "masked_pixels"),
+    "boxed_in": _ratio("boxed_in_pixels", "masked_pixels"),
+    "with_physics": _ratio("scenes_with_physics", "scenes"),
+    "wrong_gravity": _ratio("scenes_with_wrong_gravity", "scenes_with_true_gravity"),
     "hidden_count_ratio": _ratio("reported_hidden", "true_hidden"),
     "shift_mm": _ratio("shift_mm", "simulated_objects"),
     "vertical_shift_mm": _ratio("vertical_shift_mm", "simulated_objects"),

@@ -25,7 +25,7 @@ from hidden_support_ros.simulation.faults import Faults
 from hidden_support_ros.simulation.heaps import Heap
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.parts import PACKED, POURED, part, part_names, solid_part
-from hidden_support_ros.simulation.totes import pack, pour, random_tote
+from hidden_support_ros.simulation.totes import pack_goods, pour_parts, random_tote
 from hidden_support_ros.simulation.views import View, random_camera, random_view, take_view
 from hidden_support_ros.training.shards import Kind, Split, finished_heaps, read_scenes
 
@@ -149,7 +149,7 @@ def _setups(selection: Selection, library: Library) -> Iterator[_Setup]:
 
 
 def _tote(kind: str, faults: Faults, rng: np.random.Generator) -> _Setup:
-    tote, fill = random_tote(rng), pour if kind == "totes" else pack
+    tote, fill = random_tote(rng), pour_parts if kind == "totes" else pack_goods
     heap = fill(tote, lambda name: faults.as_made(solid_part(name)), rng)
     return _Setup(heap, tote.fixtures, rng, faults, tote.viewpoint(rng))
 

@@ -7,7 +7,19 @@ from itertools import compress
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from hidden_support_ros._util.arrays import Bools, DepthImage, Flags, Floats, Ints, Points, Values
+from hidden_support_ros._util.arrays import (
+    Bools,
+    DepthImage,
+    Flags,
+    Floats,
+    Ints,
+    Mask,
+    Points,
+    Values,
+)
+from hidden_support_ros.cell.robot import find_robot
+from hidden_support_ros.evaluation.coverage import coverage
+from hidden_support_ros.evaluation.inputs import with_true_masks
 from hidden_support_ros.evaluation.judges import Judge
 from hidden_support_ros.evaluation.matching import (
     centre_distances,
@@ -33,6 +45,8 @@ COVERING = 0.01
 AUC_RANGE = 0.1
 EXPOSED_PIXELS = 200  # at 640x480
 PROBABILITY_BINS = 5
+SURE = 0.9  # a probability
+WRONG_GRAVITY = np.radians(10)
 
 Tally = dict[str, float]
 
@@ -67,32 +81,60 @@ class Comparison:
     others: Library | None = None  # the shapes of true objects that the library lacks
 
     def tally(self, judge: Judge | None) -> Tally:
-        physics = {} if judge is None else self.physics(judge)
-        return (
-            self.poses() | self.images() | self.hidden_objects() | self.unknown_objects() | physics
-        )
+        reported = self._reported + self._boxes
+        return {
+            **self.poses(),
+            **self.images(),
+            **coverage(self.frame, self._masked(), reported),
+            **self.gravity(),
+            **self.hidden_objects(),
+            **self.unknown_objects(),
+            **({} if judge is None else self.physics(judge)),
+        }
 
     def poses(self) -> Tally:
         limit = max(GHOST_DISTANCE, self.tolerance)
         distances = surface_distances(self._true, self._reported, limit)
+        clear = np.array([item.clear for item in self._known], bool)
+        visible = np.array([item.kind == "visible" for item in self._classified], bool)
+        sure = visible & np.array([item.probability >= SURE for item in self._classified], bool)
         return {
             "seen": self._seen.sum(),
             "accuracy_area": self._accuracy_area(),
             "seen_found": matched(distances[self._seen], self.tolerance).sum(),
-            "reported_visible": (~self._imagined).sum(),
-            "ghosts": (~matched(distances.T[~self._imagined], GHOST_DISTANCE)).sum(),
+            "clear": clear.sum(),
+            "clear_found": matched(distances[clear], self.tolerance).sum(),
+            "clear_found_surely": matched(distances[clear][:, sure], self.tolerance).sum(),
+            "sure": sure.sum(),
+            "sure_and_wrong": (~matched(distances.T[sure], self.tolerance)).sum(),
+            "reported_visible": visible.sum(),
+            "ghosts": (~matched(distances.T[visible], GHOST_DISTANCE)).sum(),
         }
+
+    def gravity(self) -> Tally:
+        """An answer that names no floor takes its world's z for up."""
+        scene = self._in_view
+        has_physics = bool(scene.hidden) or any(o.disturbs is not None for o in scene.objects)
+        counts: Tally = {"scenes": 1, "scenes_with_physics": has_physics}
+        if (table := self.truth.table_from_camera) is None:
+            return counts
+        floor = scene.world_from_table
+        up = self.scene.world_from_camera[2, :3] if floor is None else floor[:3, 2]
+        is_wrong = has_physics and bool(up @ table[2, :3] < np.cos(WRONG_GRAVITY))
+        return counts | {"scenes_with_true_gravity": 1, "scenes_with_wrong_gravity": is_wrong}
 
     def unknown_objects(self) -> Tally:
         """Empty if the shape of a true object is not to be had."""
         unknown = [item for item in self.truth.objects if item.class_name not in self.library]
         boxes = [Box.of(item.body(self.library)) for item in self._in_view.unknown]
-        if not unknown:
-            return {"scenes_without_strangers": 1, "needless_boxes": len(boxes)}
-        if not all(item.class_name in self._shapes for item in unknown):
+        if not unknown:  # but fixed boxes rightly stand for the truth's fixtures
+            needless = [o for o in self.scene.unknown if not (o.fixed and self.truth.fixtures)]
+            return {"scenes_without_strangers": 1, "needless_boxes": len(needless)}
+        camera, bodies = self.frame.camera, self._bodies(unknown)
+        if len(bodies) < len(unknown):
             return {}
-        camera, bodies = self.frame.camera, [self._body(item) for item in unknown]
-        depth, instances = render(camera, [(m.mesh, pose) for m, pose in bodies + self._true])
+        everything = bodies + self._true + self.truth.fixture_bodies()
+        depth, instances = render(camera, [(m.mesh, pose) for m, pose in everything])
         covered = []
         for index in (index for index, item in enumerate(unknown) if item.seen):
             rows, columns = np.nonzero(instances == index)
@@ -111,6 +153,8 @@ class Comparison:
         if table is None and self.scene.world_from_table is not None:
             table = invert(self.scene.world_from_table) @ self.scene.world_from_camera
         background = None if table is None else plane_depth(self.frame.camera, table)
+        fixtures = [(model.mesh, pose) for model, pose in self.truth.fixture_bodies()]
+        background = render(self.frame.camera, fixtures, background).depth
         true_depth, true_classes = self._image(self._true, background)
         depth, classes = self._image(self._reported, background)
         shown = (true_classes != NOTHING) | (classes != NOTHING)
@@ -123,7 +167,7 @@ class Comparison:
         }
 
     def hidden_objects(self) -> Tally:
-        imagined = [self._reported[index] for index in np.flatnonzero(self._imagined)]
+        imagined = [item.body(self.library) for item in self._in_view.hidden]
         centres = [body.centre for body in imagined]
         true = self.truth.objects
         unseen = [item.centre(self._shapes) for item in true if not item.seen]
@@ -155,7 +199,8 @@ class Comparison:
         reported = [body.moved(table) for body in self._reported]
         seen = [self._true[index].moved(table) for index in np.flatnonzero(self._seen)]
         boxes = [box.moved(table) for box in self._loose_boxes]
-        moves = judge(reported + boxes)[: len(reported)]
+        fixtures = [body.moved(table) for body in self.truth.fixture_bodies()]
+        moves = judge.among(fixtures)(reported + boxes)[: len(reported)]
         ends = np.reshape([body.centre for body in reported], (-1, 3)) + moves
         gaps = centre_distances([body.centre for body in seen], ends)
         gaps[~same_class(seen, reported)] = np.inf
@@ -173,7 +218,7 @@ class Comparison:
 
     @cached_property
     def _true(self) -> list[Body]:
-        return [self._body(item) for item in self._known]
+        return self._bodies(self._known)
 
     @cached_property
     def _seen(self) -> Bools:
@@ -185,7 +230,15 @@ class Comparison:
 
     @cached_property
     def _loose_boxes(self) -> list[Body]:
-        return [item.body(self.library) for item in self._in_view.unknown if not item.fixed]
+        return [
+            item.body(self.library)
+            for item in self._in_view.objects
+            if item.size and not item.fixed
+        ]
+
+    @cached_property
+    def _boxes(self) -> list[Body]:
+        return [item.body(self.library) for item in self._in_view.objects if item.size]
 
     @cached_property
     def _in_view(self) -> Scene:
@@ -193,11 +246,16 @@ class Comparison:
 
     @cached_property
     def _classified(self) -> list[SceneObject]:
-        return [item for item in self._in_view.objects if item.kind != "unknown"]
+        return [item for item in self._in_view.objects if not item.size]
 
-    @cached_property
-    def _imagined(self) -> Bools:
-        return np.array([item.kind == "hidden" for item in self._classified], bool)
+    def _masked(self) -> Mask:
+        """By the frame's masks, or by true ones if it has none. The robot is no object."""
+        frame = self.frame
+        if not frame.has_labels and frame.instances is None:
+            frame = with_true_masks(frame, self.truth, self._shapes)
+        masked = (frame.labels != 0) | (frame.instances is not None and frame.instances != 0)
+        robot = find_robot(self.frame, masked)
+        return np.asarray(masked & ~robot.pixels if robot else masked)
 
     def _accuracy_area(self) -> float:
         """Summed over the seen objects: the share of limits up to 10 cm that its ADD-S is under."""
@@ -227,10 +285,10 @@ class Comparison:
     def _shapes(self) -> Library:
         return Library([*self.others, *self.library]) if self.others else self.library
 
-    def _body(self, item: TrueObject) -> Body:
-        return Body(self._shapes[item.class_name], item.camera_from_object)
+    def _bodies(self, items: list[TrueObject]) -> list[Body]:
+        return [body for item in items if (body := item.body(self._shapes))]
 
-    def _image(self, bodies: list[Body], background: DepthImage | None) -> tuple[Floats, Ints]:
+    def _image(self, bodies: list[Body], background: DepthImage) -> tuple[Floats, Ints]:
         meshes = [(model.mesh, pose) for model, pose in bodies]
         depth, instances = render(self.frame.camera, meshes, background)
         classes = [self.library.index(body.model) for body in bodies]
@@ -238,5 +296,6 @@ class Comparison:
 
     def _exposed(self, body: Body) -> bool:
         # Where there is no reading the background is negative, and nothing is drawn.
-        _, classes = self._image([body], self.frame.depth - np.float32(self.tolerance))
-        return bool((classes != NOTHING).sum() > EXPOSED_PIXELS * classes.size / (640 * 480))
+        background = self.frame.depth - np.float32(self.tolerance)
+        drawn = render(self.frame.camera, [(body.model.mesh, body.pose)], background).instances
+        return bool((drawn != NOTHING).sum() > EXPOSED_PIXELS * drawn.size / (640 * 480))

@@ -1,6 +1,6 @@
 """Totes on a table, of parts that are poured in or goods that are packed in rows and layers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -59,15 +59,18 @@ def random_tote(rng: np.random.Generator) -> Tote:
     return Tote(inside.round(3), round(rng.uniform(0.004, 0.02), 3))
 
 
-def pour(tote: Tote, supply: Supply, rng: np.random.Generator) -> Heap:
+def pour_parts(tote: Tote, supply: Supply, rng: np.random.Generator) -> Heap:
     """Copies of one part, or in a third of totes a mix of two."""
     shapes = rng.choice(POURED, rng.choice([1, 1, 2]), replace=False)
     models = [supply(f"{shape}_{tote.part_size}") for shape in shapes]
-    count = rng.integers(*_POURED_COUNT, endpoint=True)
+    return pour(tote, models, int(rng.integers(*_POURED_COUNT, endpoint=True)), rng)
+
+
+def pour(tote: Tote, models: Sequence[ObjectModel], count: int, rng: np.random.Generator) -> Heap:
     with World(time_step=_TIME_STEP, fixtures=tote.fixtures) as world:
         heap: Heap = []
-        for rotation in random_rotations(rng, int(count)):
-            model = models[rng.integers(len(models))]
+        for rotation in random_rotations(rng, count):
+            model = models[int(rng.integers(len(models)))]
             xy = rng.uniform(-1, 1, 2) * (tote.inside[:2] / 2 - 1.2 * model.radius)
             heap.append(held_above(heap, model, rotation, xy, tote.floor))
             world.add(heap[-1])
@@ -79,7 +82,7 @@ def pour(tote: Tote, supply: Supply, rng: np.random.Generator) -> Heap:
         return [b for b in world.bodies if (np.abs(b.centre[:2]) < tote.inside[:2] / 2).all()]
 
 
-def pack(tote: Tote, supply: Supply, rng: np.random.Generator) -> Heap:
+def pack_goods(tote: Tote, supply: Supply, rng: np.random.Generator) -> Heap:
     """One kind of goods, or two in a half of the tote each. Some of the top layer are gone."""
     shapes = rng.choice(PACKED, rng.choice([1, 1, 2]))
     room = tote.inside / [len(shapes), 1, 1]

@@ -7,8 +7,9 @@ import pytest
 from hidden_support_ros import evaluation
 from hidden_support_ros.cli.answers import save_answer
 from hidden_support_ros.cli.main import main
-from hidden_support_ros.evaluation.truth import write_truth
+from hidden_support_ros.evaluation.truth import read_truth, write_truth
 from hidden_support_ros.inputs.frame_folder import write_frame
+from hidden_support_ros.pipeline import Pipeline
 
 RESCORE = "evaluate frames --answers answers --out out --judge pybullet"
 
@@ -76,6 +77,44 @@ def test_simulated_frames_are_answered_by_the_pipeline(tmp_path):
     measures = written(tmp_path)["frames"]["hard_000"]["measures"]
     assert (measures["pose_recall"], measures["supports_found"], measures["holds"]) == (1, 0, 0)
     assert (tmp_path / "out/answers/hard_000/scene.json").exists()
+
+
+def test_totes_are_written_with_their_library_and_only_the_chosen_masks(tmp_path):
+    command = "evaluate --simulate packed --count 1 --out out --judge none --method visible"
+    assert main([*command.split(), "--masks", "instances", "--faults", "black_floor"]) == 0
+    folder = tmp_path / "out/frames/packed_faults_000"
+    assert {path.stem for path in folder.glob("*.png")} == {"depth", "instances", "color"}
+    truth, parts = read_truth(folder), {path.stem for path in tmp_path.glob("out/library/*.npz")}
+    assert {item.class_name for item in truth.objects} < parts
+    assert (len(truth.fixtures), truth.faults) == (5, ("black_floor",))
+    assert written(tmp_path)["frames"][folder.name]["counts"]["seen"] > 0
+
+
+def test_the_pipeline_gets_the_chosen_evidence_of_stored_frames(tmp_path, monkeypatch, perfect):
+    given = []
+    monkeypatch.setattr(Pipeline, "imagine", lambda _, frame: given.append(frame) or perfect)
+    command = "evaluate frames/hard_noisy_0 --out out --judge none --method visible"
+    assert main([*command.split(), "--masks", "instances", "--cell"]) == 0
+    [frame] = given
+    assert (frame.has_labels, set(frame.instances.flat)) == (False, {0, 2, 3})
+    assert frame.floor_height == pytest.approx(0, abs=1e-6)
+    assert written(tmp_path)["frames"]["hard_noisy_0"]["tolerance_mm"] == 10
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("frames --faults", "only to --simulate"),
+        ("--simulate heaps --faults rain", "no fault is called 'rain'"),
+        ("--simulate heaps --judge none --method visible", "need a judge"),
+        ("--simulate totes --library mine", "their own library"),
+        ("frames --answers answers --masks none", "neither --report nor --answers"),
+    ],
+)
+def test_flags_that_do_not_go_together_are_refused(capsys, flags, cause):
+    assert main(["evaluate", "--out", "out", *flags.split()]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert cause in line
 
 
 def test_a_rerun_keeps_no_answer_or_picture_of_the_run_before(tmp_path):

@@ -5,13 +5,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
-from hidden_support_ros import SceneObject
+from hidden_support_ros import Scene, SceneObject
+from hidden_support_ros.evaluation.inputs import Inputs
 from hidden_support_ros.evaluation.judges import Judge, open_judge
 from hidden_support_ros.evaluation.matching import matched, surface_distance
 from hidden_support_ros.evaluation.measures import estimate, measure
 from hidden_support_ros.evaluation.tally import Comparison
-from hidden_support_ros.geometry.poses import make_pose, random_rotations
+from hidden_support_ros.evaluation.truth import TrueFixture, Truth
+from hidden_support_ros.geometry.poses import invert, make_pose, random_rotations
 from hidden_support_ros.objects.box import box_model
 from hidden_support_ros.objects.model import Body
 
@@ -54,8 +57,9 @@ def test_the_truth_scores_perfectly_in_any_world(score, perfect, seed):
     rng = np.random.default_rng(seed)
     world = make_pose(random_rotations(rng, 1)[0], rng.normal(size=3))
     ones = ["pose_recall", "hidden_count_ratio", "supports_found", "hidden_precision"]
-    ones += ["add_s_auc"]
+    ones += ["add_s_auc", "clear_recall", "with_physics"]
     zeros = ["ghosts", "depth_error_mm", "mislabelled", "exposed", "needless_unknown"]
+    zeros += ["sure_recall", "uncovered", "boxed_in", "wrong_gravity"]
     expected = dict.fromkeys(ones, 1) | dict.fromkeys(zeros, 0) | {"calibration_gap": 0.25}
     assert score(*perfect.objects, world=world) == pytest.approx(expected, abs=2e-3)
 
@@ -91,6 +95,102 @@ def test_a_duplicate_or_a_wrong_class_is_a_ghost(score, perfect):
     assert score(plate, plate, box)["ghosts"] == pytest.approx(1 / 3)
     wrong = score(plate, replace(box, class_name="009_gelatin_box"))
     assert (wrong["ghosts"], wrong["pose_recall"]) == (0.5, 0.5)
+
+
+def test_only_sure_poses_count_as_sure_and_only_half_visible_objects_as_clear(
+    score, perfect, truth
+):
+    can, plate, box = (replace(item, probability=0.9) for item in perfect.objects)
+    names = ("clear_recall", "sure_recall", "sure_and_wrong")
+
+    def found(*objects, truth=truth):
+        return [score(*objects, truth=truth).get(name) for name in names]
+
+    assert found(shifted(can, x=0.1), plate, box) == [1, 1, 0]
+    assert found(plate, replace(box, probability=0.89)) == [1, 0.5, 0]
+    assert found(shifted(plate, z=0.01), box) == [0.5, 0.5, 0.5]
+    assert found(box, box) == [0.5, 0.5, 0.5]
+    assert found() == [0, 0, None]
+    covered = truth.objects[1].model_copy(update={"visible_fraction": 0.49})
+    partly = truth.model_copy(update={"objects": (covered, truth.objects[2])})
+    assert found(box, truth=partly) == found(plate, box, truth=partly) == [1, 1, 0]
+
+
+def test_masked_pixels_are_covered_by_objects_or_boxes_and_boxed_in_by_lids(
+    score, perfect, view, library
+):
+    _, plate, box = perfect.objects
+    share = view.visible_pixels[2] / view.visible_pixels.sum()
+    assert score(plate)["uncovered"] == pytest.approx(share)
+    assert score()["uncovered"] == 1
+    assert score(plate, box_around(box, library))["uncovered"] == 0
+
+    def under_lid(gap):
+        """A sheet 1 cm thick, this far over the box."""
+        top = np.ptp(library[box.class_name].bounds[:, 2])
+        pose = make_pose(translation=[0.3, 0, top + gap + 0.005])
+        lid = SceneObject("lid", "unknown", "unknown", pose, 1.0, size=(0.25, 0.25, 0.01))
+        found = score(plate, lid)
+        return np.array([found["uncovered"], found["boxed_in"]]) / share
+
+    assert under_lid(0.05) == pytest.approx([1, 1])
+    assert under_lid(0.005) == pytest.approx([0, 0], abs=0.25)  # its sides show too
+
+
+def test_masks_come_from_the_truth_if_the_frame_has_none(view, truth, perfect, library):
+    bare = Inputs("none").of(view.frame, truth, library)
+    scene = replace(perfect, objects=perfect.objects[:2])
+    counts = Comparison(bare, truth, scene, library, 0.005).tally(None)
+    assert counts["masked_pixels"] == view.visible_pixels.sum()
+    assert counts["uncovered_pixels"] == view.visible_pixels[2]
+
+
+@pytest.mark.parametrize(("degrees", "wrong"), [(9, 0), (11, 1), (90, 1)])
+def test_gravity_is_wrong_only_where_physics_is_reported(
+    view, truth, perfect, library, degrees, wrong
+):
+    floor = make_pose(Rotation.from_euler("x", degrees, degrees=True).as_matrix())
+    can, plate, _ = perfect.objects
+    for objects, has_physics in [((can,), 1), ((replace(plate, disturbs=0.0),), 1), ((plate,), 0)]:
+        scene = replace(perfect, objects=objects, world_from_table=floor)
+        found = measure([Comparison(view.frame, truth, scene, library, 0.005).gravity()])
+        assert found == {"with_physics": has_physics, "wrong_gravity": wrong * has_physics}
+
+
+def test_an_answer_with_no_floor_is_scored(view, truth, perfect, library, judge):
+    scene = Scene.from_json(Scene(perfect.world_from_camera, perfect.visible).to_json())
+    for own in (truth, truth.model_copy(update={"table_from_camera": None})):
+        found = measure([Comparison(view.frame, own, scene, library, 0.005).tally(judge)])
+        assert (found["pose_recall"], found["with_physics"]) == (1, 0)
+        assert found["depth_error_mm"] < 0.01
+
+
+def test_a_true_fixture_bears_objects_and_needs_its_fixed_box(
+    score, perfect, truth, view, library, judge
+):
+    can, plate, box = perfect.objects
+    stand = box_around(can, library, fixed=True)
+    pose = invert(view.table_from_camera) @ stand.world_from_object
+    fixtures = (TrueFixture(size=stand.size, camera_from_object=pose),)
+    fixed = truth.model_copy(update={"objects": truth.objects[1:], "fixtures": fixtures})
+    found = score(plate, box, stand, judge=judge, truth=fixed)
+    assert (found["holds"], found["needless_unknown"]) == (1, 0)
+    assert found["shift_mm"] < 3
+
+
+def test_a_hidden_box_counts_as_a_hidden_support(score, perfect, library, judge):
+    can, plate, box = perfect.objects
+    found = score(replace(box_around(can, library), kind="hidden"), plate, box, judge=judge)
+    assert (found["holds"], found["supports_found"], found["hidden_precision"]) == (1, 1, 1)
+
+
+def test_a_parcel_needs_no_class_or_library(score, perfect, truth, view, library):
+    parcel = box_around(perfect.objects[2], library)
+    entry = truth.objects[2].model_dump(exclude={"class_name"}) | {"size": parcel.size}
+    entry["camera_from_object"] = invert(view.table_from_camera) @ parcel.world_from_object
+    parcels = Truth.model_validate({"objects": [entry]})
+    assert score(parcel, truth=parcels)["unknown_covered"] == 1
+    assert score(truth=parcels)["unknown_covered"] == 0
 
 
 def test_a_missing_object_costs_its_pixels(score, perfect, view):
