@@ -35,8 +35,8 @@ class Answer:
 
     @property
     def is_inconclusive(self) -> bool:
-        """Nothing was found, but neither was the region seen to be empty."""
-        return bool(self.scene.warnings) and not self.scene.objects
+        """Nothing was seen, but neither was the region seen to be empty."""
+        return bool(self.scene.warnings) and all(o.origin != "seen" for o in self.scene.objects)
 
     @property
     def summary(self) -> str:

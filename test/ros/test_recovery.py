@@ -178,3 +178,10 @@ def test_warnings_are_told_and_an_empty_answer_with_one_is_not_relied_on(cell, m
     assert "the mask is blank; the planning scene is left alone" in cell.graph.finish(request)
     assert cell.reaches("inconclusive").level == "WARN"
     assert len(cell.offers) == offered
+
+    [mug] = cell.offers[-1].scene.objects
+    lacking["objects"] = (replace(mug, kind="hidden", origin="remembered"),)
+    request = cell.ask()
+    assert cell.film(13) == ["mug_1"]
+    assert "left alone" in cell.graph.finish(request)
+    assert len(cell.offers) == offered
