@@ -120,7 +120,8 @@ def time_sizes(config: Config, cases: Sequence[Case], inputs: Inputs) -> dict[st
     for count in (1, 15, 60):
         views = (_apart(count, library, rng) for _ in range(5))
         record(f"{count} apart, at 1280x960", pipeline, views)
-    of_parts = _with_library(config, map(part, _PARTS))
+    roomy = config.fit.model_copy(update={"max_objects": 2 * max(_PART_COUNTS)})
+    of_parts = _with_library(config.model_copy(update={"fit": roomy}), map(part, _PARTS))
     for count in _PART_COUNTS:
         views = (parts_in_view(count, of_parts.library, rng) for _ in range(3))
         record(f"{count} parts in a tote, at 1280x960", of_parts, views)
