@@ -4,9 +4,12 @@ import os
 import signal
 import subprocess
 
+import numpy as np
 import pytest
 from harness import FIRST_START, PATIENCE
-from vision_msgs.msg import Detection3DArray
+from scipy.spatial import ConvexHull
+from sensor_msgs.msg import Image
+from vision_msgs.msg import Detection3DArray, LabelInfo
 
 pytest.importorskip("ros2launch")
 
@@ -51,6 +54,37 @@ def test_arguments_reach_the_node(graph, tmp_path):
     assert answer.header.frame_id == "lens"
     assert "registration.visible: accepted" in (tmp_path / "log").read_text()
     assert answer.detections
+
+
+def test_yolo_ros_feeds_the_node_through_its_adapter(graph, tmp_path, demo):
+    yolo = pytest.importorskip("yolo_msgs.msg")
+    [key] = (key for key, name in demo.frame.label_names.items() if name == "003_cracker_box")
+    pixels = np.argwhere(demo.frame.labels == key)[:, ::-1].astype(float)
+    outline = [yolo.Point2D(x=x, y=y) for x, y in pixels[ConvexHull(pixels).vertices].tolist()]
+    box = yolo.Detection(
+        class_name="cracker box", mask=yolo.Mask(width=640, height=480, data=outline)
+    )
+    publisher = graph.node.create_publisher(yolo.DetectionArray, "found", 10)
+
+    def segment(image):
+        publisher.publish(yolo.DetectionArray(header=image.header, detections=[box]))
+
+    graph.node.create_subscription(Image, "depth/image", segment, 10)
+    graph.start("simulated_camera", "-r", "segmentation/image:=unused")
+    names = graph.record(LabelInfo, "instances/label_info")
+    answer = first_answer(
+        graph, tmp_path, "imagine/objects", "imagine.launch.py", "yolo_topic:=found"
+    )
+    assert [(entry.class_id, entry.class_name) for entry in names[0].class_map] == [
+        (1, "cracker box")
+    ]
+    assert "003_cracker_box" in [d.results[0].hypothesis.class_id for d in answer.detections]
+
+
+def test_no_segmenter_is_needed(graph, tmp_path):
+    graph.start("simulated_camera", "-r", "segmentation/image:=unused")
+    answer = first_answer(graph, tmp_path, "imagine/objects", "imagine.launch.py", "masks:=none")
+    assert "003_cracker_box" in [d.results[0].hypothesis.class_id for d in answer.detections]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 import signal
 from array import array
 from collections import Counter
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -18,21 +19,24 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.logging import LoggingSeverity
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from scene_server import SceneServer
+from scene_server import SceneServer, at, collision_object, walled
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 from hidden_support_ros import Scene
 from hidden_support_ros.cli.main import main
 from hidden_support_ros.geometry.poses import transform
+from hidden_support_ros.inputs.frame_folder import read_frame
 from hidden_support_ros.inputs.images import color_of
 from hidden_support_ros.inputs.pairing import seconds_of
 from hidden_support_ros.ros.messages import pose_of
-from hidden_support_ros.ros.simulated_camera import stream_messages
+from hidden_support_ros.ros.simulated_camera import LATCHED, stream_messages, tf_message
 from hidden_support_ros.simulation.demo import demo_view
+from hidden_support_ros.simulation.still_life import arrange, photograph
 
 SETTINGS = Path(get_package_share_directory("hidden_support_ros"), "config/imagine.yaml")
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -248,6 +252,48 @@ def test_a_managed_node_explains_itself_and_survives_bad_input(graph, view, libr
     assert {entry.key: entry.value for entry in status.values}["device"] == "cpu"
     assert node.change("shutdown")
     assert graph.call(GetState, "imagine/get_state").current_state.label == "finalized"
+
+
+def test_moveits_tote_is_a_fixture_that_is_saved_and_never_sent_back(graph, library, tmp_path):
+    server = SceneServer(graph, others=[])
+    walls = [at(x, 0, 0.05, size=(0.01, 0.3, 0.1)) for x in (0.1, 0.34)]
+    server.world["tote"] = collision_object("tote", walls)
+    server.world["keep_out"] = collision_object("keep_out", [at(0, 0, 0.2, size=(1, 0.6, 0.4))])
+    users = deepcopy(server.world)
+    frame = walled(photograph([arrange(library)[5]], library).frame, walls)
+    world = Header(frame_id="world")
+    mount = tf_message(world, "camera", frame.world_from_camera)
+    graph.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(mount)
+    start_filming(graph, frame)
+    region = at(0.2, 0, 0.1, size=(0.6, 0.5, 0.3)).to_document()
+    node = Imagine(
+        graph,
+        f"labels.names:={['', *library.names]}",
+        f"save_folder:={tmp_path}",
+        "floor_height:=0.0",
+        f'region:="{region}"',
+        "request_timeout:=60.0",
+        "planning_scene.timeout:=60.0",
+    )
+    status = node.says("from the planning scene: tote", about="fixtures")
+    assert {entry.key: entry.value for entry in status.values} == {
+        "tote": "used: 2 of 2 boxes",
+        "keep_out": "left out: the camera sees into it",
+    }
+    assert node.ask("imagine").success
+    sent = {body.id for diff in server.diffs for body in diff.world.collision_objects}
+    assert sent == {"hidden_support/mug_1"}
+    assert {name: server.world[name] for name in users} == users
+
+    folder = Path(node.ask("save_frame").message)
+    saved = read_frame(folder)
+    assert (saved.floor_height, saved.region.to_document()) == (0, region)
+    assert np.allclose([box.corners for box in saved.fixtures], [box.corners for box in walls])
+    settings = ["--config", str(folder / "settings.yaml"), "--out", str(tmp_path / "out")]
+    assert main(["imagine", str(folder), *settings]) == 0
+    [mug] = Scene.from_json((tmp_path / "out" / folder.name / "scene.json").read_text()).objects
+    sent_pose = pose_of(server.world["hidden_support/mug_1"].pose)
+    assert np.allclose(mug.world_from_object, sent_pose, atol=2e-3)
 
 
 def test_the_debug_log_names_the_device_and_says_why_objects_are_accepted(graph):
