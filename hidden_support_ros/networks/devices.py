@@ -45,9 +45,9 @@ def _convolve_on(gpu: torch.device) -> None:
 
 
 @contextmanager
-def enough_memory() -> Iterator[None]:
+def enough_memory(setting: str = "generator.samples") -> Iterator[None]:
     try:
         yield
     except torch.cuda.OutOfMemoryError as error:
-        remedy = "free some, lower generator.samples, or set device to cpu"
+        remedy = f"free some, lower {setting}, or set device to cpu"
         raise InputError(f"the GPU is out of memory; {remedy}") from error

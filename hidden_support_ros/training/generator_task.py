@@ -1,5 +1,6 @@
 """Training a generator: regression (equation 5) and the two WGANs (equations 2 and 4)."""
 
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,7 @@ class GeneratorTask(Task):
         ]
 
     def draws(self, step: int) -> int:
-        return 1 if step < self.supervised_steps else CRITIC_STEPS + 1
+        return 1 if step < self.supervised_steps else self.config.adversarial_draws
 
     def draw(self, step: int, rng: np.random.Generator) -> list[Batch]:
         grid = self.grid_at(step, _CROP)
@@ -73,13 +74,15 @@ class GeneratorTask(Task):
         return [stack([self.examples.draw(grid, rng) for _ in range(size)])]
 
     def learn(self, step: int, batches: list[Batch]) -> dict[str, float]:
-        *for_critic, batch = (on_device(batch, self.device) for batch in batches)
+        turns = cycle([on_device(batch, self.device) for batch in batches])
         if step < self.supervised_steps:
+            batch = next(turns)
             with self.autocast():
                 loss = self._reconstruction(batch, self._generate(batch)[0])
             self.descend_supervised(self.optimisers["supervised"], loss, step)
             return {"loss": loss.item()}
-        distances = [self._teach_critic(examples) for examples in for_critic]
+        distances = [self._teach_critic(next(turns)) for _ in range(CRITIC_STEPS)]
+        batch = next(turns)
         with self.autocast():
             logits, channels, _ = self._generate(batch)
             fake = self._imagined(batch, logits)

@@ -9,6 +9,7 @@ from torch import distributed
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from hidden_support_ros.networks.devices import enough_memory
 from hidden_support_ros.networks.weights import save_weights
 from hidden_support_ros.training.checkpoints import load_checkpoint, save_checkpoint
 from hidden_support_ros.training.loading import batches_by_step, rng_for
@@ -30,7 +31,8 @@ def run_task(task: Task, folder: Path, seconds: float = math.inf) -> Path | None
     hide = True if rank else None
     for batches in tqdm(steps, title, task.steps, initial=step, disable=hide):
         torch.manual_seed(rng_for(task, rank, step).integers(2**62))
-        numbers = task.learn(step, batches)
+        with enough_memory("batch" if step < task.supervised_steps else "adversarial_batch"):
+            numbers = task.learn(step, batches)
         batches.clear()  # or their shared memory would be held while the next step's arrive
         if log and step % _LOG_STEPS == 0:
             _log(log, "train", numbers, step)

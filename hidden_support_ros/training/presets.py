@@ -18,6 +18,9 @@ class TrainConfig(Group):
     adversarial_steps: int = setting(0, "Generator steps against the critic", within=_STEPS)
     batch: int = setting(8, "Examples in a supervised step, per process", within=(1, 4096))
     adversarial_batch: int = setting(2, "The same, in an adversarial step", within=(1, 4096))
+    adversarial_draws: int = setting(
+        6, "Batches rendered for an adversarial step; its six updates take turns", within=(1, 6)
+    )
     width: int = setting(32, "Channels of the first layer", within=(2, 512))
     critic_width: int = setting(16, "The same, of the critic", within=(2, 512))
     learning_rate: float = setting(2e-3, "At the peak of supervised training", within=(0, 1))

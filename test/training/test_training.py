@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 import trimesh
+from commands import TINY, command
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from hidden_support_ros import Config
 from hidden_support_ros.cli.main import main
+from hidden_support_ros.networks.generator import Generator
 from hidden_support_ros.objects.prepare import add_object
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.training.loading import batches_by_step
@@ -19,14 +21,6 @@ from hidden_support_ros.training.presets import preset_config
 from hidden_support_ros.training.scoring import area_under_curve, load_scorer, score_scenes
 from hidden_support_ros.training.shards import read_scenes
 from hidden_support_ros.training.train import Request, build_task
-
-TINY = {"width": 4, "critic_width": 2, "batch": 2, "adversarial_batch": 1, "mixed_precision": False}
-
-
-def command(model, data, out, cropped=0, whole=0, adversarial=0, **more):
-    steps = {"cropped_steps": cropped, "supervised_steps": whole, "adversarial_steps": adversarial}
-    settings = TINY | steps | {"device": "cpu", "data": data, "out": out} | more
-    return ["train", model, *(f"--{k.replace('_', '-')}={v}" for k, v in settings.items())]
 
 
 def logged(folder):
@@ -83,6 +77,31 @@ def test_the_paper_preset_reads_little_ahead_in_adversarial_steps(toy_data, tmp_
     assert len({batch["states"].numpy().tobytes() for batch in batches}) == 6
     step_bytes = sum(tensor.nbytes for batch in batches for tensor in batch.values())
     assert len(begun) * step_bytes * preset_config("paper", "full").adversarial_batch < 4.5e9
+
+
+@pytest.mark.parametrize(("draws", "turns"), [(1, "aaaaaa"), (2, "ababab"), (6, "abcdef")])
+def test_the_updates_of_an_adversarial_step_take_its_batches_in_turn(
+    toy_data, tmp_path, draws, turns
+):
+    config = preset_config("cpu", "wgan", **TINY, adversarial_draws=draws)
+    task = build_task(Request("wgan", config, toy_data, tmp_path), torch.device("cpu"))
+    batches, given = next(batches_by_step(task, 0, 0)), []
+    task.generator.register_forward_pre_hook(lambda _, inputs: given.append(inputs[0].argmax(1)))
+    task.learn(0, batches)
+    names = {
+        batch["states"].numpy().tobytes(): name
+        for batch, name in zip(batches, "abcdef"[:draws], strict=True)
+    }
+    assert "".join(names[states.byte().numpy().tobytes()] for states in given) == turns
+
+
+def test_a_batch_too_large_for_the_gpu_is_named(toy_data, tmp_path, capsys, monkeypatch):
+    def exhausted(*_):
+        raise torch.cuda.OutOfMemoryError
+
+    monkeypatch.setattr(Generator, "forward", exhausted)
+    assert main(command("wgan", toy_data, tmp_path, adversarial=1)) == 2
+    assert "out of memory; free some, lower adversarial_batch" in capsys.readouterr().err
 
 
 def test_a_checkpoint_is_not_continued_with_other_settings(toy_data, tmp_path, capsys):
