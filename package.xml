@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>hidden_support_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Poses of every object in a heap, including the hidden ones that hold it up</description>
   <maintainer email="maintainers@users.noreply.hiddensupportros.example">Hiddensupportros maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>

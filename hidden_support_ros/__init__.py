@@ -6,7 +6,7 @@ from hidden_support_ros.frame import Frame
 from hidden_support_ros.inputs.frame_folder import read_frame
 from hidden_support_ros.scene import Alternative, Notice, Occupancy, Scene, SceneObject, Support
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Alternative",
     "Config",

@@ -95,12 +95,12 @@ class Group(BaseModel):
 
 class FitConfig(Group):
     starts: int = setting(600, "Poses first tried for each visible object", within=(50, 50_000))
-    max_objects: int = setting(80, "Most visible objects in one frame", within=(1, 500))
+    max_objects: int = setting(250, "Most visible objects in one frame", within=(1, 500))
 
 
 class UnknownConfig(Group):
     range: float = setting(
-        0.45, "How far from an object unlabelled geometry is reported; 0 for none", "m", (0.0, 3.0)
+        0.45, "How far from the heap unlabelled geometry is reported; 0 for none", "m", (0.0, 3.0)
     )
 
 
@@ -138,7 +138,7 @@ class Config(Group):
     library: str = setting("", "A folder of objects that extends the built-in ones")
     classes: str = setting("", "The only classes in the cell, with commas between; empty for all")
     seed: int = setting(0, "The same seed and frame give the same answer", within=(0, 2**31 - 1))
-    device: str = setting("auto", "auto, cpu, cuda or cuda:N; auto takes CUDA when present")
+    device: str = setting("auto", "auto, cpu, cuda or cuda:N; auto takes a GPU that works")
     floor_height: float | None = setting(
         None, "The world's z of the surface that the heap stands on", "m", is_document=True
     )

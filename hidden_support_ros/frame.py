@@ -1,7 +1,7 @@
 """One view of a heap: the input of the pipeline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,20 @@ class Frame:
             boxes_of_fixtures(fixtures),
         )
 
+    def scaled(self, factor: float) -> "Frame":
+        """With all that it shows and describes enlarged about the camera."""
+        if factor == 1:
+            return self
+        eye = np.zeros(3) if self.world_from_camera is None else self.world_from_camera[:3, 3]
+        height = self.floor_height
+        return replace(
+            self,
+            depth=self.depth * np.float32(factor),
+            floor_height=None if height is None else eye[2] + factor * (height - eye[2]),
+            region=self.region and self.region.scaled(factor, eye),
+            fixtures=tuple(box.scaled(factor, eye) for box in self.fixtures),
+        )
+
     @property
     def has_labels(self) -> bool:
         return bool(self.label_names or self.labels.any())
@@ -106,8 +120,9 @@ def checked_depth(depth: ArrayLike) -> DepthImage:
     check_image_size(values.shape[1], values.shape[0])
     metres = np.fmax(values, 0, order="C")
     metres[metres == np.inf] = 0
-    stride = max(min(metres.shape) // 120, 1)
-    sample = metres[::stride, ::stride]
+    sample = metres.ravel()[
+        :: 23 if metres.size > 10_000 else 1
+    ]  # a prime, to miss no grid of holes
     if not sample.any():
         raise InputError("the depth image has no readings; check the camera and its range")
     median = float(np.median(sample[sample > 0]))

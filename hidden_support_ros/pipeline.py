@@ -8,21 +8,26 @@ import numpy as np
 
 from hidden_support_ros._util.timing import Stopwatch
 from hidden_support_ros.cell.description import described
-from hidden_support_ros.cell.observation import Observation, observe
+from hidden_support_ros.cell.observation import Observation
+from hidden_support_ros.cell.survey import informed_by, observe
+from hidden_support_ros.cell.warnings import warnings_of
 from hidden_support_ros.config import Config
+from hidden_support_ros.errors import InputError
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.memory.boxes import track_boxes
 from hidden_support_ros.memory.tracking import Prior
 from hidden_support_ros.networks.parse import parse_voxels
-from hidden_support_ros.objects.estimate import Estimate, Names
+from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.orientations import look_alikes
 from hidden_support_ros.planning.picks import plan
-from hidden_support_ros.registration.visible import fit_visible
+from hidden_support_ros.registration.plausibility import check_sensor
+from hidden_support_ros.registration.visible import Registration
 from hidden_support_ros.scene import Scene
-from hidden_support_ros.simulation.still_life import arrange, photograph
+from hidden_support_ros.simulation.rehearsal import rehearsal
 from hidden_support_ros.unknown.boxes import Room
-from hidden_support_ros.unknown.leftovers import find_leftovers
+from hidden_support_ros.unknown.leftovers import MAX_BOXES, find_leftovers
 
 if TYPE_CHECKING:
     from hidden_support_ros.imagination.belief import Belief
@@ -32,6 +37,8 @@ if TYPE_CHECKING:
 class Job(NamedTuple):
     """What the stages of one frame share."""
 
+    frame: Frame
+    memory: Memory
     seen: Observation
     prior: Prior
     rng: np.random.Generator
@@ -50,91 +57,126 @@ class Pipeline:
 
     def imagine(self, frame: Frame, memory: Memory | None = None) -> Scene:
         """Raises `InputError` if the frame cannot be answered. A `memory` is read and updated."""
-        frame = described(frame, self.config)
-        memory = memory or Memory()
-        if (job := self.begin(frame, memory)) is None:
-            return Scene(np.eye(4), (), timing_ms={"total": 0.0}).seen_from(frame.world_from_camera)
-        scene = self._method(job).seen_from(frame.world_from_camera)
-        memory.keep(scene, frame, job.seen)
-        return replace(scene, timing_ms=job.watch.milliseconds())
+        return self._answer(described(frame, self.config), memory or Memory())
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, so that the first frame is as quick as the rest."""
         if self.config.classes:  # the scene for it needs the built-in objects
             Pipeline(self.config.model_copy(update={"classes": ""})).warm_up()
             return
-        frame, memory = photograph(arrange(self.library), self.library).frame, Memory()
-        names = {key: name for key, name in frame.label_names.items() if "banana" not in name}
-        for _ in range(2):
-            self.imagine(replace(frame, label_names=names), memory)
+        memory = Memory()
+        for frame in rehearsal(self.library):
+            self._answer(frame, memory)
+
+    def _answer(self, frame: Frame, memory: Memory) -> Scene:
+        job, scene = self._method(self.begin(frame, memory, memory.scale))
+        scene = scene.scaled(1 / job.seen.scale, self.library)
+        scene = scene.seen_from(frame.world_from_camera if job.seen.has_gravity else np.eye(4))
+        memory.keep(scene, frame, job.seen)
+        names = sorted({item.class_name for item in scene.objects if not item.size})
+        turns = {name: look_alikes(self.library[name]) for name in names}
+        return replace(
+            scene, region=frame.region, symmetries=turns, timing_ms=job.watch.milliseconds()
+        )
 
     # The methods. Each answers in the table's frame.
 
-    def _full(self, job: Job) -> Scene:
-        estimates = self.complete(job, self.register(job))
+    def _full(self, job: Job) -> tuple[Job, Scene]:
+        job, visible = self.register(job)
+        estimates = self.complete(job, visible)
         if scene := job.prior.scene_if_unchanged(estimates):
-            return scene
-        if not estimates:
-            return Scene.of((), job.seen.table_from_camera)
-        belief = self.believe(job, estimates)
-        scene = self.describe(job, belief)
-        return self.plan_picks(job, scene)
+            return job, self._warned(job, scene, estimates)
+        if not (estimates and job.seen.has_gravity):
+            return job, self.compose(job, estimates)
+        beliefs = self.believe(job, estimates)
+        scene = self.describe(job, beliefs)
+        scene = self.plan_picks(job, scene)
+        return job, self._warned(job, scene, estimates)
 
-    def _visible(self, job: Job) -> Scene:
-        visible = self.register(job)
-        scene = job.prior.scene_if_unchanged(visible)
-        return scene or Scene.of(job.prior.names.give(visible), job.seen.table_from_camera)
+    def _visible(self, job: Job) -> tuple[Job, Scene]:
+        job, visible = self.register(job)
+        return job, self.compose(job, visible)
 
-    def _paper(self, job: Job) -> Scene:
+    def _paper(self, job: Job) -> tuple[Job, Scene]:
+        if not (job.seen.has_gravity and job.seen.masks.is_complete):
+            raise InputError("the paper's methods need a table in view, and a class mask")
         occupancy = self.imaginer.occupancy(job.seen, None, job.rng)
         job.watch.lap("generator")
         parsed = parse_voxels(occupancy, self.imaginer.card, job.seen, self.library, job.rng)
         job.watch.lap("parse")
-        return Scene.of(Names().give(parsed), job.seen.table_from_camera)
+        return job, self.compose(job, parsed)
 
     # The stages, which evaluation and calibration call too.
 
-    def begin(self, frame: Frame, memory: Memory) -> Job | None:
-        """Find the table, and place the last scene on it. None if there is no heap."""
+    def begin(self, frame: Frame, memory: Memory, scale: float = 1.0) -> Job:
+        """Survey the cell, and place the last scene in it."""
         watch, rng = Stopwatch(), np.random.default_rng(self.config.seed)
-        seen = observe(frame, self.library, rng, memory.table(frame))
+        scaled = frame.scaled(scale)
+        seen = observe(
+            scaled, self.library, rng, memory.floor(frame, scale), self.config.unknown.range
+        )
+        seen = replace(seen, scale=scale)
+        check_sensor(scaled, seen, self.library, self.config.fit)
         watch.lap("table")
-        return Job(seen, memory.prior(frame, seen, self.library), rng, watch) if seen else None
+        return Job(frame, memory, seen, memory.prior(frame, seen, self.library), rng, watch)
 
-    def register(self, job: Job) -> list[Estimate]:
-        """The visible objects of known class."""
-        visible = fit_visible(job.seen, self.library, self.config.fit, job.rng, job.prior.estimates)
+    def register(self, job: Job) -> tuple[Job, list[Estimate]]:
+        """The visible objects of known class, and the cell with what they tell of it."""
+        registration = self._registration(job)
+        if (factor := registration.scale(job.frame.scaled(job.seen.scale))) != 1:
+            scale = round(factor * job.seen.scale, 3)
+            job = self.begin(job.frame, job.memory, scale)._replace(watch=job.watch)
+            registration = self._registration(job)
+        seen, visible = informed_by(job.seen, registration.finish())
+        job = job._replace(seen=seen, prior=replace(job.prior, seen=seen))
         visible = job.prior.identify(visible)
         job.watch.lap("visible")
-        return visible
+        return job, visible
 
     def complete(self, job: Job, visible: list[Estimate]) -> list[Estimate]:
         """Add what is remembered and not refuted, and boxes around all else that shows."""
-        estimates = visible + job.prior.unrefuted(visible)
+        estimates = visible + (job.prior.unrefuted(visible) if job.seen.has_gravity else [])
         # What has lost its label is not unknown, but a guess must not explain pixels away.
-        room = Room(job.seen, [e.body for e in estimates if e.origin != "imagined"], self.library)
-        leftovers = find_leftovers(room, self.config.unknown.range)
-        boxes = track_boxes(leftovers, room, job.prior.estimates, job.rng)
+        found = [each for each in estimates if each.origin != "imagined"]
+        room = Room.of(job.seen, found, self.library)
+        boxes = track_boxes(find_leftovers(room), room, found, job.prior.estimates, job.rng)
         job.watch.lap("unknown")
         return estimates + boxes
 
-    def believe(self, job: Job, estimates: list[Estimate]) -> "Belief":
-        """Search for the hidden objects that make the heap stand."""
-        return self.explainer.believe(job.seen, estimates, job.rng, job.watch)
+    def believe(self, job: Job, estimates: list[Estimate]) -> "list[Belief]":
+        """Search each heap for the hidden objects that make it stand among the fixtures."""
+        named = [job.prior.names.give([each])[0] if each.fixed else each for each in estimates]
+        return self.explainer.believe(job.seen, named + job.seen.fixed_bodies, job.rng, job.watch)
 
-    def describe(self, job: Job, belief: "Belief") -> Scene:
-        """The best hypothesis with its probabilities, and the alternatives to it."""
-        scene = self.explainer.describe(belief, job.seen, job.prior.names)
+    def describe(self, job: Job, beliefs: "list[Belief]") -> Scene:
+        """The best hypotheses with their probabilities, and the alternatives to them."""
+        scene = self.explainer.describe(beliefs, job.seen, job.prior.names)
         job.watch.lap("probabilities")
         return scene
+
+    def compose(self, job: Job, estimates: list[Estimate]) -> Scene:
+        """A scene with no physics."""
+        scene = Scene.of(job.prior.names.give(estimates), job.seen.table_from_camera)
+        floor = scene.world_from_table if job.seen.has_gravity else None
+        return self._warned(job, replace(scene, world_from_table=floor), estimates)
 
     def plan_picks(self, job: Job, scene: Scene) -> Scene:
         held = [item.id for item in scene.objects if job.seen.is_held(item.body(self.library))]
         scene = plan(scene, self.library, job.seen.noise, held, job.seen.up)
         job.watch.lap("picks")
-        return scene
+        return scene.without([each.id for each in job.seen.fixed_bodies])
 
-    def _load_method(self, whole: Library, parts: "Parts | None") -> Callable[[Job], Scene]:
+    def _warned(self, job: Job, scene: Scene, estimates: list[Estimate]) -> Scene:
+        return replace(scene, warnings=tuple(warnings_of(job.seen, estimates, MAX_BOXES)))
+
+    def _registration(self, job: Job) -> Registration:
+        registration = Registration(job.seen, self.library, self.config.fit, job.rng)
+        registration.follow(job.prior.estimates)
+        return registration
+
+    def _load_method(
+        self, whole: Library, parts: "Parts | None"
+    ) -> Callable[[Job], tuple[Job, Scene]]:
         """PyTorch and PyBullet are slow to import, so only the methods that need them do."""
         if self.config.method == "visible":
             return self._visible

@@ -1,15 +1,15 @@
 """The answer for one frame, and its `scene.json` form."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Points, Pose, Values
+from hidden_support_ros._util.arrays import Points, Pose, Poses, Values
 from hidden_support_ros.errors import InputError
-from hidden_support_ros.geometry.poses import invert, transform
+from hidden_support_ros.geometry.poses import invert, receded, transform
 from hidden_support_ros.objects.box import Box, box_model
 from hidden_support_ros.objects.estimate import Estimate, Kind, Origin
 from hidden_support_ros.objects.library import Library
@@ -122,6 +122,7 @@ class Scene:
     pick_order: tuple[str, ...] = ()
     region: Box | None = None  # in which objects were sought, if it was given
     warnings: tuple[Notice, ...] = ()
+    symmetries: Mapping[str, Poses] = field(default_factory=dict)  # of each class in the scene
 
     @classmethod
     def of(cls, estimates: Iterable[Estimate], table_from_camera: Pose) -> "Scene":
@@ -168,6 +169,53 @@ class Scene:
             region=self.region and self.region.moved(new_from_world),
         )
 
+    def scaled(self, factor: float, library: Library) -> "Scene":
+        """Enlarged about the camera. Meshes keep their size, and follow their centres."""
+        if factor == 1:
+            return self
+        eye, table, grid = (
+            self.world_from_camera[:3, 3],
+            self.world_from_table,
+            self.hidden_occupancy,
+        )
+
+        def each(objects: Iterable[SceneObject]) -> tuple[SceneObject, ...]:
+            return tuple(
+                replace(
+                    item,
+                    world_from_object=receded(
+                        item.world_from_object, item.body(library).centre, factor, eye
+                    ),
+                    size=item.size
+                    and (factor * item.size[0], factor * item.size[1], factor * item.size[2]),
+                )
+                for item in objects
+            )
+
+        if grid:
+            pose = receded(grid.world_from_grid, grid.world_from_grid[:3, 3], factor, eye)
+            grid = Occupancy(pose, factor * grid.voxel, factor * grid.centres, grid.probabilities)
+        return replace(
+            self,
+            objects=each(self.objects),
+            world_from_table=None if table is None else receded(table, table[:3, 3], factor, eye),
+            alternatives=tuple(Alternative(w, each(items)) for w, items in self.alternatives),
+            hidden_occupancy=grid,
+        )
+
+    def without(self, ids: Collection[str]) -> "Scene":
+        """With no mention of these objects, none of which may be a pick."""
+
+        def rest(objects: Iterable[SceneObject]) -> tuple[SceneObject, ...]:
+            return tuple(item for item in objects if item.id not in ids)
+
+        return replace(
+            self,
+            objects=rest(self.objects),
+            alternatives=tuple(Alternative(w, rest(items)) for w, items in self.alternatives),
+            supports=tuple(s for s in self.supports if not {s.supporter, s.supported} & set(ids)),
+        )
+
     def seen_from(self, world_from_camera: Pose | None) -> "Scene":
         """The same scene in the world of a camera pose, if there is one."""
         if world_from_camera is None:
@@ -191,8 +239,10 @@ class Scene:
             "warnings": [notice._asdict() for notice in self.warnings],
             "timing_ms": {stage: round(ms, 2) for stage, ms in self.timing_ms.items()},
         }
-        if self.world_from_table is not None or self.pick_order or not self.objects:
+        if self.world_from_table is not None or self.pick_order:
             document["pick_order"] = self.pick_order
+        if self.symmetries:
+            document["symmetries"] = {k: v.round(5).tolist() for k, v in self.symmetries.items()}
         if self.region:
             document["region"] = self.region.to_document()
         if self.world_from_table is not None:
@@ -233,6 +283,7 @@ class Scene:
             tuple(document.get("pick_order", ())),
             region and Box(np.array(region["world_from_object"], float), np.array(region["size"])),
             tuple(Notice(**entry) for entry in document.get("warnings", ())),
+            {name: np.array(turns) for name, turns in document.get("symmetries", {}).items()},
         )
 
 

@@ -90,7 +90,10 @@ def main() -> None:
     rclpy.init()
     camera = Camera()
     program = Path(get_package_prefix("hidden_support_ros"), "lib/hidden_support_ros/imagine")
-    settings = [word for setting in SETTINGS for word in ("-p", setting)]
+    names = json.dumps(["", *library.names])
+    settings = [
+        word for setting in (*SETTINGS, f"labels.names:={names}") for word in ("-p", setting)
+    ]
     with subprocess.Popen([program, "--ros-args", "-r", "__ns:=/benchmark", *settings]) as node:
         try:
             camera.connect()

@@ -44,3 +44,20 @@ def demo(library):
     from hidden_support_ros.simulation.demo import demo_view
 
     return demo_view(library)
+
+
+@pytest.fixture(scope="session")
+def knowing(tmp_path_factory):
+    """A pipeline for one class alone."""
+
+    from hidden_support_ros import Config
+    from hidden_support_ros.objects.model import save_model
+    from hidden_support_ros.pipeline import Pipeline
+
+    def load(model):
+        folder = tmp_path_factory.mktemp("library")
+        save_model(model, folder / "part.npz")
+        pipeline = Pipeline(Config(method="visible", library=str(folder), classes=model.name))
+        return pipeline, pipeline.library, pipeline.library[model.name]
+
+    return load

@@ -11,7 +11,7 @@ class Stopwatch:
     def lap(self, stage: str) -> None:
         """Charge the time since the last lap to `stage`."""
         now = time.perf_counter()
-        self._stages[stage] = 1000 * (now - self._last)
+        self._stages[stage] = self._stages.get(stage, 0) + 1000 * (now - self._last)
         self._last = now
 
     def milliseconds(self) -> dict[str, float]:

@@ -1,65 +1,186 @@
-"""A frame as the pipeline uses it: classes resolved, the table found, the noise measured."""
+"""A frame as the pipeline uses it: masks resolved, the floor found, the noise measured."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hidden_support_ros._util.arrays import (
+    ColorImage,
     DepthImage,
     Flags,
     IdImage,
-    Indices,
+    Mask,
     Points,
     Pose,
     Vector,
 )
 from hidden_support_ros._util.kernels import kernel
-from hidden_support_ros.cell.robot import Robot, find_robot
-from hidden_support_ros.cell.table import Table, find_table
-from hidden_support_ros.frame import Frame
+from hidden_support_ros.cell.floor import Floor
+from hidden_support_ros.cell.masks import NO_MASK, Masks
+from hidden_support_ros.cell.robot import Robot
+from hidden_support_ros.cell.sensor import floor_bow, rises
+from hidden_support_ros.cell.surfaces import Surfaces
 from hidden_support_ros.geometry.camera import Camera, reading_at
-from hidden_support_ros.geometry.poses import LEVEL, invert, transform
+from hidden_support_ros.geometry.poses import LEVEL, invert, make_pose, transform
 from hidden_support_ros.geometry.render import HIDDEN_SHARE, render
-from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.box import Box
+from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.objects.model import Body
 
-NO_CLASS = -1
-_SAMPLED_PIXELS = 20_000
-_NO_SLOPE = np.radians(3)  # less is likelier an error of the camera's pose than a slope
+# Metres.
+PLAY = 0.002  # unless the objects are very small
+_LEAST_RISE = 0.001  # above a floor that shows, besides the noise
+_UNSEEN = 0.005  # the same, above one that does not
+_SOUGHT = 0.45  # from the heap, within which objects are sought however short `range` is
+_CELL = 0.02  # points so near each other have one way to the heap
+_VOID = 0.04  # below the floor: the camera sees so far down only past its edge
+_FIXTURE = 0.008  # a fixture may be this far from where it is said to be
 
 
 @dataclass(frozen=True, eq=False)
 class Observation:
+    """One view of the cell. "The table" is the floor: whatever the heap stands on."""
+
     camera: Camera
     depth: DepthImage
-    classes: IdImage  # int16 per pixel: an index into the library, or NO_CLASS
+    masks: Masks
     table_from_camera: Pose  # the origin is under the heap, z is up and x is the camera's right
     noise: float  # metres: the deviation of a depth reading
     up: Vector = field(default_factory=LEVEL.copy)  # against gravity, in the table's frame
     robot: Robot | None = None
+    floor: Floor = Floor(np.zeros(4), "seen")  # noqa: RUF009 - how the table was found
+    region: Box | None = None  # these three are in the table's frame
+    fixtures: tuple[Box, ...] = ()
+    heap: Points = field(default_factory=lambda: np.zeros((1, 3)))  # a few points of it
+    range: float = 0.4  # metres from the heap within which what has no mask matters
+    stride: int = 1  # of the working resolution
+    play: float = PLAY  # metres by which even a perfect reading may miss its mesh
+    color: ColorImage | None = None
+    scale: float = 1.0  # that the frame was enlarged by, for the meshes to fit
+
+    @property
+    def has_gravity(self) -> bool:
+        return self.floor.source != "none"
 
     @property
     def tolerance(self) -> float:
         """How far a reading may be from a surface and still belong to it."""
-        return 0.002 + 2.5 * self.noise
+        return self.play + 2.5 * self.noise
+
+    @cached_property
+    def pixel(self) -> float:
+        """The width of a pixel of the working resolution at the heap, in metres."""
+        ranges = transform(invert(self.table_from_camera), self.heap)[:, 2]
+        return float(np.median(ranges)) * self.stride / self.camera.fx
 
     @cached_property
     def empty_until(self) -> DepthImage:
         """The depth up to which each ray holds no object of the library.
 
-        A pixel with no reading shows nothing about space. But if it has no class either, no such
-        object is in front of the background there, so it takes the background's depth beside it.
+        A pixel with no reading shows nothing about space. But if the masks are complete and it has
+        none, no such object is in front of the background there, so it takes the depth beside it.
         """
-        filled = _fill_background(self.depth, self.classes)
+        if not self.masks.is_complete:
+            return self.depth
+        filled = _fill_background(self.depth, self.masks.classes)
         if self.robot:
             filled[self.robot.pixels] = 0
         return filled
+
+    @cached_property
+    def surfaces(self) -> Surfaces:
+        """Of all that has a mask, or stands clear of the floor and the fixtures."""
+        camera = self.camera.every(self.stride)
+        depth, ids = self.coarse(self.depth), self.coarse(self.masks.ids)
+        foreground = (depth > 0) & ((ids != 0) | self.raised)
+        step = 2.5 * self.play + self.tolerance + self.pixel  # between neighbours on one surface
+        return Surfaces.of(camera, depth, ids, foreground, step)
+
+    @cached_property
+    def rises(self) -> DepthImage:
+        """At the working resolution: the height above the floor, over the least that is telling."""
+        camera, depth = self.camera.every(self.stride), self.coarse(self.depth)
+        distance = self.pixel * camera.fx
+        if self.floor.source != "seen":
+            return rises(
+                camera,
+                depth,
+                self.table_from_camera,
+                np.zeros(6),
+                self.tolerance + _UNSEEN,
+                distance,
+            )
+        bow, deviation = floor_bow(camera, depth, self.table_from_camera, self.tolerance)
+        return rises(
+            camera, depth, self.table_from_camera, bow, _LEAST_RISE + 3 * deviation, distance
+        )
+
+    @cached_property
+    def raised(self) -> Mask:
+        """At the working resolution: the readings that are on neither floor nor fixture."""
+        camera, depth = self.camera.every(self.stride), self.coarse(self.depth)
+        raised = self.rises > 1
+        if self.fixtures:
+            rows, columns = np.nonzero(raised)
+            points = camera.back_project(rows, columns, depth[rows, columns])
+            for box in (box.moved(invert(self.table_from_camera)) for box in self.fixtures):
+                on = box.contains(points, _FIXTURE + self.noise)
+                raised[rows[on], columns[on]] = False
+        return raised
+
+    @cached_property
+    def fixed_bodies(self) -> list[Estimate]:
+        """The fixtures, as physics takes them. They are the user's, and no part of the answer."""
+        boxes = enumerate(self.fixtures, start=1)
+        return [Estimate(box.body, "seen", id=f"fixture {n}", fixed=True) for n, box in boxes]
+
+    def is_sought(self, points: Points, masked: Flags) -> Flags:
+        """Which points of the camera frame are in the region, or else masked or near the heap."""
+        points = transform(self.table_from_camera, points)
+        if self.region:
+            return self.region.contains(points, 0)
+        return masked | self.is_near(points, max(self.range, _SOUGHT))
+
+    def is_near(self, points: Points, reach: float) -> Flags:
+        """Whether points of the table's frame are within `reach` of the box around the heap."""
+        low, high = np.quantile(self.heap, [0.02, 0.98], axis=0)
+        gaps = np.maximum(np.maximum(low - points, points - high), 0)
+        return np.asarray(np.einsum("ij,ij->i", gaps, gaps) < reach**2)
+
+    def is_past_the_edge(self, points: Points) -> Flags:
+        """Whether the floor is seen to end between the heap and points of the table's frame."""
+        cells, inverse = np.unique((points[:, :2] / _CELL).round() @ [1, 1j], return_inverse=True)
+        feet = _CELL * np.outer(cells, np.linspace(0.1, 1, 24)).ravel()
+        under = np.column_stack([feet.real, feet.imag, np.full(len(feet), -_VOID)])
+        return np.asarray(self.shows_empty(under).reshape(len(cells), -1).any(axis=1))[inverse]
+
+    def coarse(self, image: IdImage | DepthImage) -> NDArray[Any]:
+        return np.ascontiguousarray(image[:: self.stride, :: self.stride])
+
+    def with_floor_at(self, height: float) -> "Observation":
+        """With the table's frame moved up by `height`."""
+        shift = make_pose(translation=[0, 0, -height])
+        return replace(
+            self,
+            table_from_camera=shift @ self.table_from_camera,
+            region=self.region and self.region.moved(shift),
+            fixtures=tuple(box.moved(shift) for box in self.fixtures),
+            heap=transform(shift, self.heap),
+            floor=self.floor._replace(plane=(shift @ self.table_from_camera)[2], leeway=0.0),
+        )
 
     def shows_empty(self, points: Points) -> Flags:
         """Which points, in the table's frame, the camera saw past."""
         points = transform(invert(self.table_from_camera), points)
         return _seen_past(self.camera, self.empty_until, points, self.tolerance)
+
+    def was_seen_past(self, points: Points) -> Flags:
+        """The same, by the readings alone."""
+        points = transform(invert(self.table_from_camera), points)
+        return _seen_past(self.camera, self.depth, points, self.tolerance)
 
     def is_held(self, body: Body) -> bool:
         """Whether the robot has an object of the table's frame in its grip."""
@@ -74,48 +195,6 @@ class Observation:
         return bool(shown >= max(share * self.depth.size, own_share * np.isfinite(depth).sum()))
 
 
-def observe(
-    frame: Frame, library: Library, rng: np.random.Generator, known: Table | None = None
-) -> Observation | None:
-    """With no pixel that has both a depth and a class of the library, the table must be `known`."""
-    classes = classes_of(frame, library)
-    if robot := find_robot(frame, classes != NO_CLASS):
-        frame = replace(frame, depth=np.where(robot.pixels, np.float32(0), frame.depth))
-    labelled = np.flatnonzero((classes != NO_CLASS) & (frame.depth > 0))
-    up = None if frame.world_from_camera is None else frame.world_from_camera[2, :3]
-    table = _table(frame, classes, labelled, up, rng) if len(labelled) else known
-    if table is None:
-        return None
-    slope = LEVEL if up is None else table.table_from_camera[:3, :3] @ up
-    up = LEVEL if slope[2] > np.cos(_NO_SLOPE) else slope
-    return Observation(frame.camera, frame.depth, classes, *table, up, robot)
-
-
-def _table(
-    frame: Frame, classes: IdImage, labelled: Indices, up: Vector | None, rng: np.random.Generator
-) -> Table:
-    heap = _points(frame, *np.divmod(labelled[:: len(labelled) // 2000 + 1], frame.camera.width))
-    stride = max(1, round(np.sqrt(frame.depth.size / _SAMPLED_PIXELS)))
-    rows, columns = np.nonzero(
-        (classes[::stride, ::stride] == NO_CLASS) & (frame.depth[::stride, ::stride] > 0)
-    )
-    return find_table(_points(frame, rows * stride, columns * stride), heap, up, rng)
-
-
-def classes_of(frame: Frame, library: Library) -> IdImage:
-    models = {label: library.find(name) for label, name in frame.label_names.items()}
-    known = {label: library.index(model) for label, model in models.items() if model}
-    return _translate(
-        frame.labels,
-        np.array(sorted(known), np.int64),
-        np.array([known[i] for i in sorted(known)], np.int16),
-    )
-
-
-def _points(frame: Frame, rows: Indices, columns: Indices) -> Points:
-    return frame.camera.back_project(rows, columns, frame.depth[rows, columns])
-
-
 @kernel
 def _seen_past(camera: Camera, depth: DepthImage, points: Points, tolerance: float) -> Flags:
     past = np.empty(len(points), np.bool_)
@@ -126,22 +205,6 @@ def _seen_past(camera: Camera, depth: DepthImage, points: Points, tolerance: flo
 
 
 @kernel
-def _translate(labels: IdImage, sorted_ids: Indices, classes: Indices) -> IdImage:
-    """A lookup that costs nothing along runs of one id, and needs no table as long as the ids."""
-    translated = np.empty(labels.shape, np.int16)
-    for row in range(labels.shape[0]):
-        current = NO_CLASS
-        for column in range(labels.shape[1]):
-            label = labels[row, column]
-            if column == 0 or label != labels[row, column - 1]:
-                place = np.searchsorted(sorted_ids, label)
-                found = place < len(sorted_ids) and sorted_ids[place] == label
-                current = classes[place] if found else NO_CLASS
-            translated[row, column] = current
-    return translated
-
-
-@kernel
 def _fill_background(depth: DepthImage, classes: IdImage) -> DepthImage:
     """Each unlabelled hole takes the farther of the unlabelled readings to its left and right."""
     filled, (height, width) = depth.copy(), depth.shape
@@ -149,7 +212,7 @@ def _fill_background(depth: DepthImage, classes: IdImage) -> DepthImage:
         for first, end, step in ((0, width, 1), (width - 1, -1, -1)):
             last = np.float32(0)
             for column in range(first, end, step):
-                if classes[row, column] == NO_CLASS:
+                if classes[row, column] == NO_MASK:
                     last = depth[row, column] or last
                     filled[row, column] = max(filled[row, column], last)
     return filled

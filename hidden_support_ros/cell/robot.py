@@ -10,7 +10,6 @@ from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.field import signed_distances
 from hidden_support_ros.objects.model import Body
 
-LABEL = "robot"
 _FRINGE = 0.012  # radians: how far the arm may show beyond its mask
 _GRIP = 0.03  # metres: the fingers themselves are often out of sight
 _POINTS = 4000
@@ -25,10 +24,17 @@ class Robot(NamedTuple):
         return bool((signed_distances(body.model.field, body.pose, self.points) < _GRIP).any())
 
 
+def is_robot(label: str) -> bool:
+    return label.strip().casefold() == "robot"
+
+
 def find_robot(frame: Frame, labelled: Mask) -> Robot | None:
     """The mask is widened, except over the `labelled` pixels of objects."""
-    ids = [key for key, name in frame.label_names.items() if name.strip().casefold() == LABEL]
+    ids = [key for key, name in frame.label_names.items() if is_robot(name)]
     masks = [frame.labels == key for key in ids] + ([] if frame.robot is None else [frame.robot])
+    masks += [
+        frame.instances == key for key, name in frame.instance_names.items() if is_robot(name)
+    ]
     if not masks or not (mask := np.logical_or.reduce(masks)).any():
         return None
     read = np.flatnonzero(mask & (frame.depth > 0))

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     unit.add_argument("--unit", choices=UNITS, help="of the mesh (default: m, if it is plausible)")
     unit.add_argument("--scale", type=float, help="metres per unit of the mesh, for any other unit")
     add.add_argument("--replace", action="store_true", help="replace an object of this name")
-    listing = actions.add_parser("list", help="every class, in the order of the default label ids")
+    listing = actions.add_parser("list", help="every class")
     show = actions.add_parser("show", help="what is known of one class")
     remove = actions.add_parser("remove", help="delete one of your own objects")
     for action in (show, remove):

@@ -30,29 +30,34 @@ def guesses(
     # The old probabilities must not decide which guesses the new ones are fitted to.
     pipeline = Pipeline(config, Parts(calibration=False))
     for frame, truth in cases:
-        if (job := pipeline.begin(frame, Memory())) is None:
+        job, visible = pipeline.register(pipeline.begin(frame, Memory()))
+        if not (visible and job.seen.has_gravity):
             continue
-        belief = pipeline.believe(job, pipeline.complete(job, pipeline.register(job)))
+        beliefs = pipeline.believe(job, pipeline.complete(job, visible))
         unseen = [
             transform(job.seen.table_from_camera, item.centre(pipeline.library))
             for item in truth.objects
             if not item.seen
         ]
-        gaps = centre_distances(
-            [belief.best.bodies[index].centre for index in belief.evidence], unseen
-        )
-        yield from zip(belief.evidence.values(), matched(gaps, HIDDEN_DISTANCE), strict=True)
+        found = [(b.best.bodies[i].centre, e) for b in beliefs for i, e in b.evidence.items()]
+        right = matched(centre_distances([centre for centre, _ in found], unseen), HIDDEN_DISTANCE)
+        yield from zip((evidence for _, evidence in found), right, strict=True)
 
 
 def fit_calibration(evidence: Floats, right: Flags) -> Calibration:
-    """Logistic regression with a ridge. `evidence` has a row for each guess."""
+    """`evidence` has a row for each guess."""
     if len(right) < _MIN_GUESSES:
         raise InputError(
             f"these frames gave {len(right)} hidden objects; {_MIN_GUESSES} are needed"
         )
+    return Calibration(log_odds=Evidence(*logistic_weights(evidence, right)))
+
+
+def logistic_weights(evidence: Floats, right: Flags) -> list[float]:
+    """Logistic regression with a ridge, which spares the last column: the constant."""
     signed = evidence * np.where(right, -1, 1)[:, None]
 
     def loss(weights: Values) -> float:
         return float(np.logaddexp(0, signed @ weights).sum() + _RIDGE * (weights[:-1] ** 2).sum())
 
-    return Calibration(log_odds=Evidence(*minimize(loss, np.zeros(evidence.shape[1])).x.tolist()))
+    return list(minimize(loss, np.zeros(evidence.shape[1])).x.tolist())

@@ -7,6 +7,7 @@ import numpy as np
 from hidden_support_ros._util.arrays import (
     DepthImage,
     Floats,
+    IdImage,
     Indices,
     Matrix3,
     Points,
@@ -58,7 +59,7 @@ class Camera(NamedTuple):
 
 
 @inline_kernel
-def reading_at(camera: Camera, depth: DepthImage, x: float, y: float) -> float:
+def reading_at(camera: Camera, depth: DepthImage | IdImage, x: float, y: float) -> float:
     """The depth along the ray through (x, y, 1). Outside the image there is no reading, so 0."""
     column, row = camera.fx * x + camera.cx + 0.5, camera.fy * y + camera.cy + 0.5
     if 0 <= column < camera.width and 0 <= row < camera.height:

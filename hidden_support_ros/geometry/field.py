@@ -8,6 +8,7 @@ from numba import typed
 
 from hidden_support_ros._util.arrays import (
     Bools,
+    Flags,
     Floats,
     IdVolume,
     OrientedPoints,
@@ -20,6 +21,7 @@ from hidden_support_ros._util.kernels import inline_kernel, kernel
 Point = tuple[float, float, float]
 Relative = tuple[Point, Point, Point, Point]
 
+_GAP_SAMPLES = 32
 MARGIN_CELLS = 4  # of a grid, around its object
 
 
@@ -122,6 +124,12 @@ def is_within(field: Field, x: float, y: float, z: float) -> bool:
 
 
 @inline_kernel
+def is_in_reach(field: Field, x: float, y: float, z: float, reach: float) -> bool:
+    """Whether a point is within `reach` of the object's bounding box, give or take a cell."""
+    return _is_inside_grid(field, x, y, z, (MARGIN_CELLS - 0.5) * field.cell - reach)
+
+
+@inline_kernel
 def _is_inside_grid(field: Field, x: float, y: float, z: float, border: float) -> bool:
     """With one branch for the caller, where six would each be mispredicted."""
     size_x, size_y, size_z = field.nearest.shape
@@ -166,6 +174,29 @@ def signed_distances(field: Field, frame_from_object: Pose, points: Points) -> V
         )
         distances[index] = probe(field, x, y, z)[0]
     return distances
+
+
+@kernel
+def within(field: Field, frame_from_object: Pose, points: Points, reach: float) -> Flags:
+    """Which points are inside the posed object, or within `reach` of it."""
+    near = np.empty(len(points), np.bool_)
+    for index in range(len(points)):
+        x, y, z = point_at(points, index, 0)
+        x, y, z = apply_inverse(frame_from_object, x, y, z)
+        near[index] = is_in_reach(field, x, y, z, reach) and probe(field, x, y, z)[0] < reach
+    return near
+
+
+@kernel
+def surface_gap(field: Field, first: Pose, second: Pose, enough: float) -> float:
+    """ADD-S between two poses of one object, from a few points. It stops once it has `enough`."""
+    between, total, count = relative(first, second), 0.0, min(_GAP_SAMPLES, len(field.surface))
+    for index in range(count):
+        x, y, z = carry(between, point_at(field.surface, index, 0))
+        total += abs(probe(field, x, y, z)[0]) / count
+        if total >= enough:
+            break
+    return total
 
 
 def field_list(fields: Sequence[Field]) -> Sequence[Field]:

@@ -14,7 +14,7 @@ from hidden_support_ros.geometry.field import Field, Point, apply_inverse, probe
 _ROTATION_SCALE = 0.05  # metres: the lever that makes turning and sliding comparable
 _DAMPING = 1e-3  # holds the pose still along directions that the points leave free
 _CONVERGED = 5e-5  # metres
-_SHELL = 0.004  # metres: the thickest wall whose far side can be mistaken for its near side
+_SHELL = 4 / 3  # cells: the thickest wall whose far side can be mistaken for its near side
 
 
 class Target(NamedTuple):
@@ -66,9 +66,13 @@ def add_fall(
 @inline_kernel
 def take_step(system: Quadratic, pose: Pose) -> bool:
     """Solve `system`, clear it, and move `pose` in place. False once there is nothing to do."""
-    damping = _DAMPING * (system[3, 3] + system[4, 4] + system[5, 5]) + 1e-12
+    sliding = system[3, 3] + system[4, 4] + system[5, 5] + 1e-9
+    # A small part has a shorter lever, or it would hardly turn.
+    turning = min(
+        4 * (system[0, 0] + system[1, 1] + system[2, 2]) + 1e-15, sliding * _ROTATION_SCALE**2
+    )
     for i in range(6):
-        system[i, i] += damping * (_ROTATION_SCALE**2 if i < 3 else 1.0)
+        system[i, i] += _DAMPING * (turning if i < 3 else sliding)
     for i in range(6):  # Gauss-Jordan: the matrix is positive definite, so it needs no pivoting
         for other in range(6):
             if other != i:
@@ -131,7 +135,7 @@ def add_points(
             continue
         vx, vy, vz = eye_x - x, eye_y - y, eye_z - z
         if target.seen_from_origin and nx * vx + ny * vy + nz * vz < 0:
-            step = _SHELL / np.sqrt(vx * vx + vy * vy + vz * vz)
+            step = _SHELL * field.cell / np.sqrt(vx * vx + vy * vy + vz * vz)
             distance, nx, ny, nz = probe(field, x + step * vx, y + step * vy, z + step * vz)
             distance -= step * (nx * vx + ny * vy + nz * vz)
         distance -= target.standoff

@@ -38,6 +38,11 @@ def transform(pose: Pose, points: Points) -> Points:
     return points @ pose[:3, :3].T + pose[:3, 3]
 
 
+def receded(pose: Pose, point: Vector, factor: float, eye: Vector) -> Pose:
+    """A pose slid so that a point that moves with it is `factor` times as far from the eye."""
+    return make_pose(translation=(factor - 1) * (point - eye)) @ pose
+
+
 def pose_from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Pose:
     return make_pose(Rotation.from_quat(xyzw).as_matrix(), position)
 

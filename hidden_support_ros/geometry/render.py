@@ -29,7 +29,7 @@ def render(
     depth = np.full(shape, np.inf, np.float32) if background is None else background.copy()
     instances = np.full(shape, NOTHING, np.int16)
     for index, (mesh, camera_from_object) in enumerate(meshes):
-        _draw(camera, mesh, camera_from_object, index, depth, instances)
+        draw(camera, mesh, camera_from_object, index, depth, instances)
     return Rendering(depth, instances)
 
 
@@ -47,7 +47,7 @@ def plane_depth(camera: Camera, plane_from_camera: Pose) -> DepthImage:
 
 
 @kernel
-def _draw(
+def draw(
     camera: Camera, mesh: Mesh, pose: Pose, index: int, depth: DepthImage, instances: IdImage
 ) -> None:
     projected = np.empty((len(mesh.vertices), 3))  # column, row and inverse depth

@@ -13,15 +13,17 @@ EMPTY = -1
 
 
 class Grid(NamedTuple):
-    """A block of cubes that stands on the table, centred on the origin of the table's frame."""
+    """A block of cubes along the axes of the table's frame."""
 
     shape: tuple[int, int, int] = (48, 48, 24)
     voxel: float = 0.0135
+    base: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the middle of its underside
 
     @property
     def origin(self) -> Vector:
         """The centre of voxel (0, 0, 0)."""
-        return self.voxel * (0.5 - np.array([self.shape[0] / 2, self.shape[1] / 2, 0]))
+        middle = np.array([self.shape[0] / 2, self.shape[1] / 2, 0])
+        return self.base + self.voxel * (0.5 - middle)
 
     def positions(self, indices: Floats | Ints) -> Points:
         return self.origin + self.voxel * indices

@@ -17,7 +17,7 @@ from hidden_support_ros.objects.model import Body, voxels_of
 from hidden_support_ros.scene import Occupancy
 
 _TEMPERATURE = 1.5  # costs are noisy, so they count for less than log probabilities
-_ALTERNATIVES = 3
+ALTERNATIVES = 3
 _MIN_WEIGHT = 0.03
 _ELSEWHERE = 0.02  # metres: an object this far off makes another scene
 _CLASS_MIX = (0.15, 0.45, 0.4)  # the search, the generator, and any class: both are too sure
@@ -40,7 +40,7 @@ class Belief:
         """Distinct scenes with weights that sum to one, the best first."""
         distinct = [self.best]
         for hypothesis in sorted(self.verified, key=lambda hypothesis: hypothesis.cost):
-            if len(distinct) <= _ALTERNATIVES and not any(_alike(hypothesis, d) for d in distinct):
+            if len(distinct) <= ALTERNATIVES and not any(_alike(hypothesis, d) for d in distinct):
                 distinct.append(hypothesis)
         costs = np.maximum([hypothesis.cost for hypothesis in distinct], self.best.cost)
         kept = softmax(-costs / _TEMPERATURE) >= _MIN_WEIGHT

@@ -48,7 +48,9 @@ class Density:
 
     @classmethod
     def empty(cls, grid: Grid, library: Library) -> "Density":
-        return cls(np.zeros((1, *grid.shape), np.float32), list(library)[:1], grid)
+        return cls(
+            np.zeros((1, 1, 1, 1), np.float32), list(library)[:1], grid._replace(shape=(1, 1, 1))
+        )
 
     @cached_property
     def total(self) -> Volume:

@@ -1,5 +1,6 @@
 """From the visible objects to a whole scene that stands: the middle of the `full` method."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,9 +11,10 @@ import numpy as np
 from hidden_support_ros._util.timing import Stopwatch
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.config import Config
-from hidden_support_ros.imagination.belief import Belief
+from hidden_support_ros.imagination.belief import ALTERNATIVES, Belief
 from hidden_support_ros.imagination.calibration import CERTAIN, Calibration
 from hidden_support_ros.imagination.density import Density
+from hidden_support_ros.imagination.heaps import grid_over, split_into_heaps
 from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.imagination.imaginer import Imaginer
 from hidden_support_ros.imagination.moves import Moves
@@ -56,13 +58,67 @@ class Explainer:
         estimates: Sequence[Estimate],
         rng: np.random.Generator,
         watch: Stopwatch,
+    ) -> list[Belief]:
+        """One for each heap. `estimates` begin with the visible ones."""
+        return [
+            self._believe(seen, heap, rng, watch, is_main=number == 0)
+            for number, heap in enumerate(split_into_heaps(estimates))
+        ]
+
+    def density(
+        self, seen: Observation, estimates: Sequence[Estimate], rng: np.random.Generator
+    ) -> Density:
+        grid = grid_over(estimates, self._imaginer.card.grid)
+        if not self._parts.generator:
+            return Density.flat(grid, self._library)
+        shown = [
+            each.body
+            for each in estimates
+            if each.kind == "unknown" or (each.fit and not each.fit.is_barely_visible)
+        ]
+        return Density(
+            self._imaginer.occupancy(seen, shown, rng, grid), self._imaginer.classes, grid
+        )
+
+    def describe(self, beliefs: Sequence[Belief], seen: Observation, names: Names) -> Scene:
+        """All heaps as one scene in the table's frame. An alternative differs in one of them."""
+        heaps = [tuple(map(SceneObject.of, names.give(self._judged(each)))) for each in beliefs]
+        weights = [each.hypotheses[0][0] for each in beliefs]
+        alternatives = [
+            Alternative(
+                weight * math.prod(weights) / weights[number],
+                _joined([*heaps[:number], objects, *heaps[number + 1 :]]),
+            )
+            for number, belief in enumerate(beliefs)
+            for weight, objects in _alternatives(heaps[number], belief, number)
+        ]
+        grids = [belief.occupancy(seen) for belief in beliefs]
+        return Scene(
+            seen.table_from_camera,
+            _joined(heaps),
+            np.eye(4),
+            alternatives=tuple(sorted(alternatives, key=lambda each: -each.weight)[:ALTERNATIVES]),
+            hidden_occupancy=grids[0]._replace(
+                centres=np.concatenate([grid.centres for grid in grids]),
+                probabilities=np.concatenate([grid.probabilities for grid in grids]),
+            ),
+        )
+
+    def _believe(
+        self,
+        seen: Observation,
+        heap: Sequence[Estimate],
+        rng: np.random.Generator,
+        watch: Stopwatch,
+        is_main: bool,
     ) -> Belief:
-        """`estimates` begin with the visible ones. Only those can call for a hidden support."""
-        start, refiner = self._start(seen, estimates), Refiner(seen, self._parts.refinement)
-        if not any(each.fit for each in estimates):
+        """Only a visible object can call for a hidden support."""
+        start, refiner = self._start(seen, heap), Refiner(seen, self._parts.refinement)
+        if is_seen := any(each.fit for each in heap):
+            start = mend_visible(start, Moves(seen, refiner, rng))
+            watch.lap("refinement")
+        if not is_seen or (start.is_calm and not is_main):
             return Belief(start, [], [], Density.empty(self._imaginer.card.grid, self._library))
-        start = mend_visible(start, Moves(seen, refiner, rng))
-        watch.lap("refinement")
         density = self.density(seen, start.members, rng)
         watch.lap("generator")
         deadline = watch.start + (self._config.search.deadline or np.inf)
@@ -70,27 +126,6 @@ class Explainer:
         belief = min(attempts, key=lambda belief: belief.best.cost)
         watch.lap("search")
         return belief
-
-    def density(
-        self, seen: Observation, estimates: Sequence[Estimate], rng: np.random.Generator
-    ) -> Density:
-        card = self._imaginer.card
-        if not self._parts.generator:
-            return Density.flat(card.grid, self._library)
-        shown = [
-            each.body
-            for each in estimates
-            if each.kind == "unknown" or (each.fit and not each.fit.is_barely_visible)
-        ]
-        return Density(
-            self._imaginer.occupancy(seen, shown, rng), self._imaginer.classes, card.grid
-        )
-
-    def describe(self, belief: Belief, seen: Observation, names: Names) -> Scene:
-        """In the table's frame."""
-        scene = Scene.of(names.give(self._judged(belief)), seen.table_from_camera)
-        alternatives = tuple(_alternatives(scene, belief))
-        return replace(scene, alternatives=alternatives, hidden_occupancy=belief.occupancy(seen))
 
     def _judged(self, belief: Belief) -> Iterator[Estimate]:
         """The best hypothesis, with probabilities for its guesses and a mark on what falls."""
@@ -131,15 +166,20 @@ class Explainer:
                 return
 
 
-def _alternatives(scene: Scene, belief: Belief) -> Iterator[Alternative]:
-    same = dict(zip(belief.best.members, scene.objects, strict=True))
-    for number, (weight, other) in enumerate(belief.hypotheses[1:], start=1):
+def _joined(heaps: Sequence[Sequence[SceneObject]]) -> tuple[SceneObject, ...]:
+    """What is fixed is in every heap, under one id."""
+    return tuple({item.id: item for heap in heaps for item in heap}.values())
+
+
+def _alternatives(best: Sequence[SceneObject], belief: Belief, heap: int) -> Iterator[Alternative]:
+    same = dict(zip(belief.best.members, best, strict=True))
+    for number, (weight, other) in enumerate(belief.hypotheses[1:], start=1 + heap * ALTERNATIVES):
         objects = []
         for index, member in enumerate(other.members):
             if member in same:
                 objects.append(replace(same[member], classes={}, unexplained=False))
             elif member.fit:
-                objects.append(replace(scene.objects[index], world_from_object=member.body.pose))
+                objects.append(replace(best[index], world_from_object=member.body.pose))
             else:
                 name = f"alternative_{number}_{index}"
                 objects.append(SceneObject.of(replace(member, id=name, probability=weight)))

@@ -27,7 +27,7 @@ from hidden_support_ros.physics.contacts import (
 )
 from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.physics.rollout import roll_out
-from hidden_support_ros.physics.statics import Statics, equilibrium, shoved, slack_for
+from hidden_support_ros.physics.statics import CALM, Statics, equilibrium, shoved, slack_for
 
 # Metres. The first two grow with the sensor's noise.
 _OVERLAP = 0.0015  # that costs nothing: hulls and scans differ by as much
@@ -123,6 +123,12 @@ class Hypothesis:
     def free(self) -> Flags:
         """A box only bounds a shape, so it is held still, like what the robot grips."""
         return np.array([not (m.held or m.kind == "unknown") for m in self.members], bool)
+
+    @property
+    def is_calm(self) -> bool:
+        """Nothing moves or overlaps, and every visible object shows enough to be placed."""
+        is_placed = not any(m.fit and m.fit.is_barely_visible for m in self.members)
+        return bool(is_placed and self.statics.moves.max() < CALM and self.overlaps.sum() < 1)
 
     @property
     def tremor(self) -> float:

@@ -53,14 +53,18 @@ def propose_hidden(
     drawn = rng.choice(len(weights), count, replace=False, p=weights / weights.sum())
     starts = _HIDDEN_STAGES[0][0].poses * weights / weights[drawn].sum()
     pool = {
-        model: starts_for(model, max(int(starts[index]), 12), anchors, centres, rng)
+        model: starts_for(
+            model, max(int(starts[index]), 12), anchors, centres, density.grid.base[2], rng
+        )
         for index, model in enumerate(shares)
         if index in drawn
     }
 
     def sift(stage: Stage, conflict_cost: float, entry: tuple[ObjectModel, Poses]) -> _Priced:
         model, poses = entry
-        found = funnel(model, camera_from_table @ poses, NOTHING_SEEN, around, [stage])
+        found = funnel(
+            hypothesis.library, model, camera_from_table @ poses, NOTHING_SEEN, around, [stage]
+        )
         poses = seen.table_from_camera @ found.poses
         return (
             model,
@@ -94,7 +98,9 @@ def propose_poses(
         Stage(60, 8, 48, 128, 0.01, reach, conflict_cost=2.0),
     )
     starts = paired_starts(model, member.fit.anchors, _POSE_STARTS, rng)
-    found = funnel(model, starts, target, _around(others, seen, hidden=False), stages)
+    found = funnel(
+        others.library, model, starts, target, _around(others, seen, hidden=False), stages
+    )
     # Where a real sensor conflicts with every pose, one that leaves the pixels would cost least.
     kept = member.fit.is_barely_visible | (found.explained > _THROUGH * target.area)
     poses = _distinct(model, seen.table_from_camera @ found.poses[kept])[:_POSES_KEPT]

@@ -15,7 +15,6 @@ from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.imagination.moves import Moves
 from hidden_support_ros.imagination.verification import Verifier
 from hidden_support_ros.physics.contacts import involving, pairs
-from hidden_support_ros.physics.statics import CALM
 
 _TROUBLE = 1.0  # the cost of one object from which a search is worth while
 _FALLING = 2.5  # the motion cost of one object that no second simulation need confirm
@@ -54,11 +53,7 @@ class Search:
         barely_visible = [
             i for i, m in enumerate(hypothesis.members) if m.fit and m.fit.is_barely_visible
         ]
-        if (
-            hypothesis.statics.moves.max() < CALM
-            and hypothesis.overlaps.sum() < _TROUBLE
-            and not barely_visible
-        ):
+        if hypothesis.is_calm:
             return hypothesis
         hypothesis = self._simulate(self._moves.priced(hypothesis, barely_visible), np.inf)
         if hypothesis.motion_costs.max() > _TROUBLE / 3:

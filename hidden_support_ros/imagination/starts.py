@@ -4,7 +4,7 @@ import numpy as np
 
 from hidden_support_ros._util.arrays import OrientedPoints, Points, Poses
 from hidden_support_ros.cell.observation import Observation
-from hidden_support_ros.geometry.poses import random_rotations, yaws
+from hidden_support_ros.geometry.poses import make_pose, random_rotations, yaws
 from hidden_support_ros.imagination.density import Density
 from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.objects.model import ObjectModel
@@ -43,11 +43,14 @@ def starts_for(
     count: int,
     anchors: OrientedPoints,
     centres: Points,
+    base: float,
     rng: np.random.Generator,
 ) -> Poses:
-    """Poses in the table's frame. Most hidden objects lie level on the table, so most starts do."""
-    anchors = rng.choice(anchors, count // 3)
-    return np.concatenate(
+    """In the table's frame. Most hidden objects lie level at height `base`, so most starts do."""
+    up = make_pose(translation=[0, 0, base])
+    anchors, centres = rng.choice(anchors, count // 3), centres - up[:3, 3]
+    anchors[:, 2] -= base
+    return up @ np.concatenate(
         [
             _level_under(model, anchors, rng),
             paired_starts(model, anchors, count // 6, rng),

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from hidden_support_ros.cell.floor import Floor
 from hidden_support_ros.cell.observation import Observation
-from hidden_support_ros.cell.table import Table
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.memory.tracking import Prior
@@ -22,20 +22,26 @@ class Memory:
         self._names = Names()
         self._scene: Scene | None = None
         self._is_posed = False
-        self._noise = 0.0
+        self.scale = 1.0  # that the last frame needed, which the next is likely to need too
+        self._floor: Floor | None = None
 
     def keep(self, scene: Scene, frame: Frame, seen: Observation) -> None:
-        self._scene = scene if scene.objects else None
-        self._is_posed, self._noise = frame.world_from_camera is not None, seen.noise
+        self._scene = scene
+        self._is_posed = frame.world_from_camera is not None
+        self.scale = seen.scale
+        self._floor = seen.floor if seen.floor.source == "seen" else None
 
     def prior(self, frame: Frame, seen: Observation, library: Library) -> Prior:
-        return Prior(self._recall(frame), seen, library, self._names)
+        past = self._recall(frame)
+        return Prior(past and past.scaled(seen.scale, library), seen, library, self._names)
 
-    def table(self, frame: Frame) -> Table | None:
-        """Where it was: in a frame with no labelled object it cannot be found."""
-        if (past := self._recall(frame)) is None or past.world_from_table is None:
+    def floor(self, frame: Frame, scale: float) -> Floor | None:
+        """Where it was seen, in the frame of this camera: objects may have covered it since."""
+        past = self._recall(frame)
+        if past is None or past.world_from_table is None or self._floor is None:
             return None
-        return Table(invert(past.world_from_table) @ past.world_from_camera, self._noise)
+        plane = (invert(past.world_from_table) @ past.world_from_camera)[2]
+        return self._floor._replace(plane=plane * [1, 1, 1, scale])
 
     def _recall(self, frame: Frame) -> Scene | None:
         """The last scene, with this frame's camera."""

@@ -63,12 +63,12 @@ class Prior:
         for row, column in zip(*linear_sum_assignment(gaps), strict=True):
             if gaps[row, column] < STRAY:
                 found, old = visible[new[row]], lost[column]
-                named[new[row]] = _refitted(
-                    replace(found, id=old.id), _turned_like(found.body, old.body)
+                named[new[row]] = replace(found, id=old.id).refitted(
+                    _turned_like(found.body, old.body)
                 )
         bodies = {old.id: old.body for old in self.estimates}
         return [
-            _refitted(each, bodies[each.id])
+            each.refitted(bodies[each.id])
             if each.id and self._has_stayed(each, bodies[each.id])
             else each
             for each in named
@@ -134,10 +134,6 @@ class Prior:
         now, then = (signed_distances(model.field, pose, points) for model, pose in (body, before))
         slid = estimate.fit.is_certain and _gap(body, before) > 2 * still
         return bool(np.abs(now - then).mean() < still and not slid)
-
-
-def _refitted(estimate: Estimate, body: Body) -> Estimate:
-    return replace(estimate, body=body, fit=estimate.fit and estimate.fit._replace(pose=body.pose))
 
 
 def _gap(body: Body, other: Body) -> float:

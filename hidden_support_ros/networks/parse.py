@@ -48,7 +48,7 @@ def parse_voxels(
         instance
         for index, name in enumerate(card.classes)
         if name in library
-        for instance in _instances(library[name], filled[index], card.grid, around, rng)
+        for instance in _instances(library, library[name], filled[index], card.grid, around, rng)
     ]
     camera_from_table = invert(seen.table_from_camera)
     meshes = [(body.model.mesh, camera_from_table @ body.pose) for body, _ in parsed]
@@ -60,7 +60,12 @@ def parse_voxels(
 
 
 def _instances(
-    model: ObjectModel, left: Volume, grid: Grid, around: Surroundings, rng: np.random.Generator
+    library: Library,
+    model: ObjectModel,
+    left: Volume,
+    grid: Grid,
+    around: Surroundings,
+    rng: np.random.Generator,
 ) -> Iterator[tuple[Body, float]]:
     table_from_camera = around.sight.table_from_camera
     while (left >= _OCCUPIED).sum() >= _MIN_VOXELS:
@@ -71,7 +76,7 @@ def _instances(
         seed = np.unravel_index((parts == sizes.argmax() + 1).argmax(), grid.shape)
         blob = blob_around(seed, left, _OCCUPIED, grid, invert(table_from_camera), rng)
         starts = paired_starts(model, blob.anchors, _STARTS, rng)
-        poses = funnel(model, starts, blob.target, around, _STAGES).poses
+        poses = funnel(library, model, starts, blob.target, around, _STAGES).poses
         bodies = [Body(model, table_from_camera @ pose) for pose in poses]
         drawn = [voxels_of([body], grid).occupancy[0] for body in bodies]
         shared = [float(np.minimum(filled, left).sum()) for filled in drawn]

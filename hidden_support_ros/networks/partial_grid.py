@@ -11,7 +11,7 @@ from hidden_support_ros._util.arrays import (
     Vector,
 )
 from hidden_support_ros._util.kernels import kernel
-from hidden_support_ros.cell.observation import NO_CLASS, Observation
+from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.camera import Camera, reading_at
 from hidden_support_ros.geometry.field import apply, apply_inverse
 from hidden_support_ros.geometry.voxels import Grid
@@ -27,7 +27,7 @@ def partial_grid(seen: Observation, grid: Grid, states_of_classes: Indices) -> I
     states = np.empty(grid.shape, np.uint8)
     view = (seen.camera, seen.depth, seen.table_from_camera, grid.origin, grid.voxel, states)
     _carve(*view)
-    _mark_surfaces(*view, seen.classes, states_of_classes, seen.tolerance + seen.noise)
+    _mark_surfaces(*view, seen.masks.classes, states_of_classes, seen.tolerance + seen.noise)
     return states
 
 
@@ -67,13 +67,14 @@ def _mark_surfaces(
             z, seen_class = depth[row, column], classes[row, column]
             x, y = (column - camera.cx) / camera.fx * z, (row - camera.cy) / camera.fy * z
             x, y, height = apply(table_from_camera, x, y, z)
-            if z == 0 or (seen_class == NO_CLASS and height < table_top):
+            height -= origin[2] - voxel / 2
+            if z == 0 or height < (table_top if seen_class < 0 else -voxel):
                 continue
             i = int(np.floor((x - origin[0]) / voxel + 0.5))
             j = int(np.floor((y - origin[1]) / voxel + 0.5))
             k = max(int(height / voxel), 0)
             if 0 <= i < states.shape[0] and 0 <= j < states.shape[1] and k < states.shape[2]:
-                if seen_class != NO_CLASS:
+                if seen_class >= 0:
                     states[i, j, k] = states_of_classes[seen_class]
                 elif states[i, j, k] < OTHER:
                     states[i, j, k] = OTHER

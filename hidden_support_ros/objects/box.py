@@ -19,7 +19,7 @@ from hidden_support_ros._util.arrays import (
 from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.geometry.field import MARGIN_CELLS, Field
 from hidden_support_ros.geometry.mesh import Mesh
-from hidden_support_ros.geometry.poses import make_pose, transform
+from hidden_support_ros.geometry.poses import make_pose, receded, transform
 from hidden_support_ros.objects.model import Body, ObjectModel
 
 MIN_SIDE = 0.01  # metres, of a box around points
@@ -44,9 +44,13 @@ class Box(NamedTuple):
         return cls(body.pose, np.array(body.model.box))
 
     @classmethod
-    def around(cls, points: Points, rotation: Matrix3) -> "Box":
+    def around(cls, points: Points, rotation: Matrix3, eye: Vector | None = None) -> "Box":
+        """One that would be too thin is thickened away from the `eye` that saw the points."""
         low, high = np.quantile(points @ rotation, [0.002, 0.998], axis=0)
-        return cls(make_pose(rotation, rotation @ (low + high) / 2), (high - low).clip(MIN_SIDE))
+        middle, size = (low + high) / 2, (high - low).clip(MIN_SIDE)
+        if eye is not None:
+            middle += np.sign(middle - eye @ rotation) * (size - high + low) / 2
+        return cls(make_pose(rotation, rotation @ middle), size)
 
     @property
     def body(self) -> Body:
@@ -59,6 +63,9 @@ class Box(NamedTuple):
 
     def moved(self, new_from_old: Pose) -> "Box":
         return Box(new_from_old @ self.pose, self.size)
+
+    def scaled(self, factor: float, about: Vector) -> "Box":
+        return Box(receded(self.pose, self.pose[:3, 3], factor, about), factor * self.size)
 
     def to_document(self) -> dict[str, Any]:
         return {"size": self.size.tolist(), "world_from_object": self.pose.round(7).tolist()}

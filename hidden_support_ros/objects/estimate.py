@@ -20,6 +20,7 @@ class Fit(NamedTuple):
     pose: Pose  # that fits the pixels best, before contacts move it
     target: Target  # its pixels, in the camera frame
     anchors: OrientedPoints  # some of them with their normals, unless the fit is certain
+    mask: int  # the id of the mask that it shows in
     pixel_count: int
     is_certain: bool  # the pixels alone fix the pose
     is_barely_visible: bool  # it shows no more pixels than an object that counts as hidden may
@@ -38,6 +39,7 @@ class Estimate:
     fixed: bool = False  # it is part of something that cannot be picked
     held: bool = False  # it is in the robot's grip
     unexplained: bool = False  # it falls in the reported scene
+    doubt: str = ""  # the code of a warning that it gives rise to
     data_cost: float = 0.0  # -log p of this pose, by the depth or by the generator
     slot: int = -1  # shared with the estimates that the search may put in its place
 
@@ -53,6 +55,10 @@ class Estimate:
 
     def at(self, pose: Pose) -> "Estimate":
         return replace(self, body=Body(self.body.model, pose))
+
+    def refitted(self, body: Body) -> "Estimate":
+        """With this as the pose that its pixels give."""
+        return replace(self, body=body, fit=self.fit and self.fit._replace(pose=body.pose))
 
     def __str__(self) -> str:
         return f"{self.id or self.body.model.name} at {self.body.centre.round(3)}"

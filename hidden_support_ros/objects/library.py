@@ -23,6 +23,7 @@ class Shapes(NamedTuple):
     outlines: Annotated[Floats, "class n 6"]
     spheres: Spheres
     masses: Values
+    areas: Values
     halves: Annotated[Floats, "class 3"]  # of a box's sides; zero for a real class
 
 
@@ -75,6 +76,7 @@ class Library:
             np.array([model.outline for model in models]),
             np.array([model.sphere for model in models]),
             np.array([model.mass for model in models]),
+            np.array([model.area for model in models]),
             np.array([model.box or (0, 0, 0) for model in models]) / 2,
         )
 

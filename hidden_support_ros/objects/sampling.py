@@ -12,14 +12,15 @@ from hidden_support_ros.geometry.field import MARGIN_CELLS, Field
 from hidden_support_ros.geometry.mesh import Mesh
 
 CELL = 0.003
-_MAX_CELLS_ACROSS = 100
+_MIN_CELLS_ACROSS, _MAX_CELLS_ACROSS = 16, 100
 _MAX_SAMPLES = 2**16  # cells hold 16-bit indices
 _SPREAD_SAMPLES = 2048
 
 
 def build_field(source: trimesh.Trimesh, light: Mesh, rng: np.random.Generator) -> Field:
     """Surface samples come from the source; the light mesh decides what is inside."""
-    cell = max(CELL, float(source.extents.max()) / _MAX_CELLS_ACROSS)
+    longest = float(source.extents.max())
+    cell = float(np.clip(CELL, longest / _MAX_CELLS_ACROSS, longest / _MIN_CELLS_ACROSS))
     surface = _sample_surface(source, 0.8 * cell, rng)
     origin = source.bounds[0] - MARGIN_CELLS * cell
     shape = np.ceil(source.extents / cell).astype(int) + 2 * MARGIN_CELLS + 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from hidden_support_ros._util.arrays import (
     DepthImage,
+    IdImage,
     Indices,
     Pose,
     Poses,
@@ -22,6 +23,7 @@ from hidden_support_ros.geometry.field import (
     Point,
     apply,
     carry,
+    dot,
     is_within,
     point_at,
     probe,
@@ -34,8 +36,7 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 
 _RAMP = 5  # times the slack: a conflict this deep counts in full
-_FIRST_RING = 0.002  # metres
-_LAST_RING = 0.04
+_LAST_RING = 0.04  # metres
 _RING_GROWTH = 1.6
 _COMPASS = np.array([(np.cos(a), np.sin(a)) for a in np.arange(8) * np.pi / 4])
 
@@ -45,13 +46,24 @@ class Sight(NamedTuple):
     depth: DepthImage
     table_from_camera: Pose
     tolerance: float  # metres of conflict with the depth that are put down to noise
+    play: float  # the same, sideways
     margin: float  # metres by which a point is pushed past an outline
 
     @classmethod
     def of(cls, seen: Observation, hidden: bool = False) -> "Sight":
         """A visible object may brush its outline, but a hidden one must keep behind all of them."""
-        margin = _FIRST_RING / 2 if hidden else 0.0
-        return cls(seen.camera, seen.empty_until, seen.table_from_camera, seen.tolerance, margin)
+        margin = seen.play / 2 if hidden else 0.0
+        view = seen.camera, seen.empty_until, seen.table_from_camera
+        return cls(*view, seen.tolerance, seen.play, margin)
+
+
+class Outline(NamedTuple):
+    """The pixels that an object may show in: those of its own mask that no other has claimed."""
+
+    camera: Camera
+    depth: DepthImage
+    ids: IdImage
+    own: int
 
 
 class Neighbours(NamedTuple):
@@ -106,7 +118,7 @@ def add_conflicts(
         reach = neighbours.spheres[other, 3] + sphere[3]
         if (x - ox) ** 2 + (y - oy) ** 2 + (z - oz) ** 2 < reach**2:
             other_field, other_pose = fields[neighbours.classes[other]], neighbours.poses[other]
-            conflict += _add_overlap(
+            conflict += add_overlap(
                 system, field, pose, other_field, other_pose, samples, slack, weight
             )
     return conflict / samples
@@ -142,6 +154,49 @@ def add_exposure(
     return conflict / samples
 
 
+@kernel
+def add_trespass(
+    system: Quadratic,
+    field: Field,
+    pose: Pose,
+    outline: Outline,
+    samples: int,
+    tolerance: float,
+    weight: float,
+) -> float:
+    """The share of the surface that lies flush with another's pixels, and is pushed off them."""
+    camera, depth, ids, own_id = outline
+    samples, share = min(samples, len(field.surface)), 0.0
+    for index in range(samples if ids.size else 0):
+        own = point_at(field.surface, index, 0)
+        x, y, z = apply(pose, own[0], own[1], own[2])
+        if z <= 0 or not -tolerance / 2 < reading_at(camera, depth, x / z, y / z) - z < tolerance:
+            continue
+        nx, ny, nz = point_at(field.surface, index, 3)
+        if (
+            dot(rotate(pose, nx, ny, nz), (x, y, z)) > 0
+            or reading_at(camera, ids, x / z, y / z) == own_id
+        ):
+            continue
+        inner, ring, dx, dy = 0.0, 1.5 * z / camera.fx, 0.0, 0.0
+        while ring < _LAST_RING and dx * dx + dy * dy < 0.01:
+            for way in range(len(_COMPASS)):
+                across, down = _COMPASS[way, 0], _COMPASS[way, 1]
+                if (
+                    reading_at(camera, ids, (x + ring * across) / z, (y + ring * down) / z)
+                    == own_id
+                ):
+                    dx, dy = dx + across, dy + down
+            inner, ring = ring, ring * _RING_GROWTH
+        length = np.sqrt(dx * dx + dy * dy)
+        if length < 0.1:
+            share += 1
+        else:
+            back = rotate_back(pose, dx / length, dy / length, 0.0)
+            share += _push(system, own, back, 0.6 * inner, tolerance / 2, weight / samples)
+    return share / samples
+
+
 @inline_kernel
 def _push(
     system: Quadratic, point: Point, direction: Point, depth: float, slack: float, weight: float
@@ -154,7 +209,7 @@ def _push(
 
 
 @inline_kernel
-def _add_overlap(
+def add_overlap(
     system: Quadratic,
     field: Field,
     pose: Pose,
@@ -194,7 +249,7 @@ def _way_out_of_sight(
     backwards = reading_at(camera, depth, x / z, y / z) - limit if z > 0 else 0.0
     if backwards <= 0:
         return 0.0, 0.0, 0.0, 0.0
-    inner, ring = 0.0, _FIRST_RING
+    inner, ring = 0.0, sight.play
     while ring < min(backwards, _LAST_RING):
         dx, dy = 0.0, 0.0
         for index in range(len(_COMPASS)):
@@ -207,3 +262,27 @@ def _way_out_of_sight(
         inner, ring = ring, ring * _RING_GROWTH
     length = np.sqrt(x * x + y * y + z * z)
     return backwards, x / length, y / length, z / length
+
+
+@kernel
+def intrusion(
+    field: Field,
+    sphere: Sphere,
+    pose: Pose,
+    sight: Sight,
+    neighbours: Neighbours,
+    fields: Sequence[Field],
+) -> tuple[float, float]:
+    """The share of the surface that is under the table or in a neighbour, and its least height."""
+    samples, lowest, slack = min(128, len(field.surface)), np.inf, sight.tolerance
+    share, system = 0.0, np.zeros((6, 7))
+    for index in range(samples):
+        x, y, z = point_at(field.surface, index, 0)
+        x, y, z = apply(pose, x, y, z)
+        height = apply(sight.table_from_camera, x, y, z)[2]
+        lowest = min(lowest, height)
+        share += min(max(-height / slack - 1, 0.0), 1.0)
+    for other in range(len(neighbours.classes)):
+        other_field, other_pose = fields[neighbours.classes[other]], neighbours.poses[other]
+        share += add_overlap(system, field, pose, other_field, other_pose, samples, slack, 0.0)
+    return share / samples, lowest

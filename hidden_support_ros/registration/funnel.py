@@ -8,23 +8,37 @@ from scipy.spatial.transform import Rotation
 
 from hidden_support_ros._util.arrays import (
     Floats,
+    Indices,
     OrientedPoints,
     Pose,
     Poses,
     Quadratic,
     Sphere,
+    Spheres,
     Values,
 )
 from hidden_support_ros._util.kernels import kernel
-from hidden_support_ros.geometry.field import Field, point_at, rotate_back, tangents
+from hidden_support_ros.geometry.camera import Camera
+from hidden_support_ros.geometry.field import Field, point_at, rotate_back, surface_gap, tangents
 from hidden_support_ros.geometry.icp import Target, add_fall, add_points, narrowed, take_step
 from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, ObjectModel
-from hidden_support_ros.registration.conflicts import Neighbours, Sight, Surroundings, add_conflicts
+from hidden_support_ros.registration.conflicts import (
+    Neighbours,
+    Outline,
+    Sight,
+    Surroundings,
+    add_conflicts,
+    add_trespass,
+)
 
 CONFLICT_COST = 0.5  # of a square metre in conflict, against one that is explained
 _PAIRED_SAMPLES = 2048
 _SPINS = 12
+_NO_OUTLINE = Outline(
+    Camera(1.0, 1.0, 0.0, 0.0, 0, 0), np.zeros((0, 0), np.float32), np.zeros((0, 0), np.int32), 0
+)
 
 
 class Stage(NamedTuple):
@@ -36,23 +50,33 @@ class Stage(NamedTuple):
     last_reach: float
     conflict_cost: float = CONFLICT_COST
     fall: float = 0.0  # metres that gravity pulls the object in the first step, and less later
+    distinct: float = 0.0  # metres of ADD-S by which a pose must differ from those ahead of it
 
 
-class Candidates(NamedTuple):
-    """Poses of one object, best first."""
+class Survivors(NamedTuple):
+    """Poses, best first."""
 
+    classes: Indices
     poses: Poses
     explained: Values  # m^2 of the target
     conflict: Values  # m^2 of the object's surface
 
 
 def funnel(
-    model: ObjectModel, poses: Poses, target: Target, around: Surroundings, stages: Sequence[Stage]
-) -> Candidates:
-    """One call of one kernel, during which other threads are free to run."""
-    table = np.array(stages, float)
-    return Candidates(
-        *_funnel(model.field, model.sphere, model.area, poses, target, table, *around)
+    library: Library,
+    classes: Indices | ObjectModel,
+    poses: Poses,
+    target: Target,
+    around: Surroundings,
+    stages: Sequence[Stage],
+    outline: Outline = _NO_OUTLINE,
+) -> Survivors:
+    """Poses of one class or several compete. Other threads are free to run meanwhile."""
+    if isinstance(classes, ObjectModel):
+        classes = np.full(len(poses), library.index(classes))
+    shapes, table = library.shapes, np.array(stages, float)
+    return Survivors(
+        *_funnel(classes, poses, shapes.spheres, shapes.areas, target, table, outline, *around)
     )
 
 
@@ -75,30 +99,53 @@ def spun_starts(body: Body) -> Poses:
 
 @kernel
 def _funnel(
-    field: Field,
-    sphere: Sphere,
-    area: float,
+    classes: Indices,
     poses: Poses,
+    spheres: Spheres,
+    areas: Values,
     target: Target,
-    stages: Annotated[Floats, "n 8"],
+    stages: Annotated[Floats, "n 9"],
+    outline: Outline,
     sight: Sight,
     neighbours: Neighbours,
     fields: Sequence[Field],
-) -> tuple[Poses, Values, Values]:
+) -> tuple[Indices, Poses, Values, Values]:
     around, system = Surroundings(sight, neighbours, fields), np.zeros((6, 7))
     explained, conflict = np.zeros(0), np.zeros(0)
     for row in stages:
         count, steps, points, samples = int(row[0]), int(row[1]), int(row[2]), int(row[3])
-        stage = Stage(count, steps, points, samples, row[4], row[5], row[6], row[7])
-        poses = poses[:count].copy()
+        stage = Stage(count, steps, points, samples, row[4], row[5], row[6], row[7], row[8])
+        kept = _distinct(classes, poses, fields, count, stage.distinct)
+        classes, poses = classes[kept], poses[kept]
         explained, conflict = np.zeros(len(poses)), np.zeros(len(poses))
-        for index in range(len(poses)):
-            explained[index], conflict[index] = _refine(
-                system, field, sphere, area, poses[index], target, stage, around
-            )
+        for own in np.unique(classes):
+            field, sphere = fields[own], spheres[own]
+            for index in np.flatnonzero(classes == own):
+                explained[index], conflict[index] = _refine(
+                    system, field, sphere, areas[own], poses[index], target, stage, around, outline
+                )
         order = np.argsort(stage.conflict_cost * conflict - explained, kind="mergesort")
-        poses, explained, conflict = poses[order], explained[order], conflict[order]
-    return poses, explained, conflict
+        classes, poses = classes[order], poses[order]
+        explained, conflict = explained[order], conflict[order]
+    return classes, poses, explained, conflict
+
+
+@kernel
+def _distinct(
+    classes: Indices, poses: Poses, fields: Sequence[Field], count: int, tolerance: float
+) -> Indices:
+    """The first `count` poses that fill other space than an earlier one of their class."""
+    if tolerance == 0:
+        return np.arange(min(count, len(poses)))
+    kept, found = np.empty(count, np.int64), 0
+    for index in range(len(poses)):
+        field, is_new = fields[classes[index]], found < count
+        for other in kept[:found]:
+            if is_new and classes[other] == classes[index]:
+                is_new = surface_gap(field, poses[index], poses[other], tolerance) >= tolerance
+        if is_new:
+            kept[found], found = index, found + 1
+    return kept[:found]
 
 
 @kernel
@@ -111,15 +158,16 @@ def _refine(
     target: Target,
     stage: Stage,
     around: Surroundings,
+    outline: Outline,
 ) -> tuple[float, float]:
     """Move the pose in place. The area that it then explains, and that in conflict."""
+    weight, tolerance = stage.conflict_cost * area, around.sight.tolerance
     for step in range(stage.steps):
         reach = narrowed(stage.first_reach, stage.last_reach, step, stage.steps)
         add_points(system, field, pose, target, stage.points, reach, True)
         if stage.samples:
-            add_conflicts(
-                system, field, sphere, pose, around, stage.samples, stage.conflict_cost * area
-            )
+            add_conflicts(system, field, sphere, pose, around, stage.samples, weight)
+            add_trespass(system, field, pose, outline, stage.samples, tolerance, weight)
         if stage.fall:
             x, y, z = point_at(around.sight.table_from_camera, 2, 0)
             fall = stage.fall * (1 - step / stage.steps)
@@ -129,7 +177,9 @@ def _refine(
     explained = add_points(system, field, pose, target, stage.points, stage.last_reach, False)
     if not stage.samples:
         return explained, 0.0
-    return explained, area * add_conflicts(system, field, sphere, pose, around, stage.samples, 0.0)
+    conflict = add_conflicts(system, field, sphere, pose, around, stage.samples, 0.0)
+    conflict += 2 * add_trespass(system, field, pose, outline, stage.samples, tolerance, 0.0)
+    return explained, area * conflict
 
 
 @kernel

@@ -1,156 +1,229 @@
-"""Poses of the visible objects: fit the largest unexplained patch, remove what that explains."""
+"""Poses of the visible objects: propose for what is unexplained, choose jointly, and repeat."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import compress
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from hidden_support_ros._util.arrays import Indices
+from hidden_support_ros._util.arrays import Flags
+from hidden_support_ros._util.threads import parallel_map
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.config import FitConfig
 from hidden_support_ros.errors import InputError
-from hidden_support_ros.geometry.poses import invert, transform
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.geometry.render import HIDDEN_SHARE
 from hidden_support_ros.objects.estimate import Estimate, Fit
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.objects.model import ObjectModel
-from hidden_support_ros.registration.fitting import ANCHORS, MOSTLY, SPECK, Fitter, PatchFit
-from hidden_support_ros.registration.funnel import Stage
+from hidden_support_ros.registration.confidence import cues_of, shipped_calibration
+from hidden_support_ros.registration.polish import best_fit, fine_target
+from hidden_support_ros.registration.pool import Candidate, Pool
+from hidden_support_ros.registration.proposals import Proposer, Seed
+from hidden_support_ros.registration.scale import best_scale
+from hidden_support_ros.registration.scoring import Scorer
+from hidden_support_ros.registration.seeds import Seeds
 
 _log = logging.getLogger(__name__)
+_Search = Callable[[np.random.Generator], list[Candidate]]
 
-_FINAL_EFFORT = 3  # for a fit still in doubt once its neighbours are in place
-_MAX_FRINGE = 0.012  # metres that a mask may spill past its object
-_MAX_FAILURES = 40  # patches that fit nothing, which bounds the time that a broken mask takes
-_MAX_SPECKS = 2000
-_FOLLOWED = 0.5  # the most conflict of an object that has stayed, against the area it explains
+_CERTAIN = 0.1  # the share of an object's surface that fixes its pose
+_GOOD = 0.8  # the quality of a fit that nothing much speaks against
+_TELLING = 1e-3  # m^2: a region whose shape can refute its label
+_OUTLINED = 0.75  # the mean edge strength around such a fit
+_EXISTS = 0.7  # the probability that an object with no label needs: a box is the safer answer
+_PASSES = 2
+_MAX_ROUNDS = 120
 
 
 def fit_visible(
-    seen: Observation,
-    library: Library,
-    config: FitConfig,
-    rng: np.random.Generator,
-    known: Sequence[Estimate] = (),
+    seen: Observation, library: Library, config: FitConfig, rng: np.random.Generator
 ) -> list[Estimate]:
-    """Objects `known` from an earlier frame are looked for where they were, before any search."""
-    fitter = _SceneFitter(seen, library, config, rng)
-    return [
-        Estimate(
-            fit.body.moved(seen.table_from_camera),
-            "seen",
-            fit.probability,
-            Fit(
-                seen.table_from_camera @ fit.body.pose,
-                fitter.open.target(fit.pixels),
-                fitter.open.anchors(fit.pixels[: 0 if fit.is_certain else 4 * ANCHORS]),
-                len(fit.pixels),
-                fit.is_certain,
-                len(fit.pixels) < HIDDEN_SHARE * seen.depth.size,
-            ),
-            fit.id,
-        )
-        for fit in fitter.reconsider(fitter.explain_patches(fitter.follow(known)))
-    ]
+    """At the frame's own scale, and with nothing known of earlier frames."""
+    return Registration(seen, library, config, rng).finish()
 
 
-class _SceneFitter(Fitter):
-    """Which patches to fit, and in which order."""
+class Registration:
+    """The search for one frame's visible objects, around one pool of candidates."""
 
-    def follow(self, known: Sequence[Estimate]) -> list[PatchFit]:
-        """The objects that are about where they were. A guess that comes into view is a new one."""
-        fits, camera_from_table = [], invert(self.seen.table_from_camera)
-        for old in (old for old in known if old.kind != "unknown"):
-            model, pose = before = old.body.moved(camera_from_table)
-            index = self.library.index(model)
-            if old.origin == "imagined" or not len(
-                pixels := self.open.on(index, before, 2 * self._reach)
-            ):
-                continue
-            stage = Stage(1, 6, 250, 200, 2 * self._reach, self._reach)
-            fit = self._polish(model, pose[None], pixels, self.alone, [stage])
-            if fit.conflict < _FOLLOWED * fit.explained and len(fit.pixels) > MOSTLY * len(pixels):
-                fits.append(replace(fit, id=old.id))
-                self._claim(fit, index)
-        return fits
+    def __init__(
+        self, seen: Observation, library: Library, config: FitConfig, rng: np.random.Generator
+    ) -> None:
+        self._seen, self._config, self._rng = seen, config, rng
+        self.scorer = Scorer(seen, library)
+        self.pool = Pool(self.scorer.library, (seen.tolerance + seen.play) / 2)
+        self._seeds = Seeds(self.scorer, rng)
+        self._turned: set[Candidate] = set()
 
-    def explain_patches(self, followed: Sequence[PatchFit]) -> list[PatchFit]:
+    def scale(self, frame: Frame) -> float:
+        """By the first objects found, so that little is lost if the search must start again."""
+        self.explain(rounds=1)
+        return best_scale(frame, self.scorer.named, self.pool.chosen, self.scorer, self._seeds)
+
+    def finish(self) -> list[Estimate]:
+        self.search()
+        return self.estimates()
+
+    def search(self) -> None:
+        self.explain()
+        before: list[Candidate] = []
+        for _ in range(_PASSES):
+            now = self.pool.chosen
+            self.reconsider(np.array([each not in before for each in now], bool))
+            self.explain()
+            before = now
+
+    def follow(self, known: Sequence[Estimate]) -> None:
+        """A guess that comes into view is a new object, and is not followed."""
+        proposer, camera_from_table = self._proposer([]), invert(self._seen.table_from_camera)
+        found = []
+        for old in (old for old in known if old.kind != "unknown" and old.origin != "imagined"):
+            body = old.body.moved(camera_from_table)
+            if len(pixels := self._seeds.on(body)):
+                found += proposer.polished(body, self._seeds.seed(pixels, [body.model], 0), old.id)
+        self.pool.add(each for each in found if each.quality > _GOOD / 2)
+
+    def explain(self, rounds: int = _MAX_ROUNDS) -> None:
         """Largest first, so that objects that show little are placed among known neighbours."""
-        patches = {index: self.open.largest_patch(index) for index in self.open.of_class}
-        fits = list(followed)
-        failures = specks = 0
-        while patches and failures < _MAX_FAILURES and specks < _MAX_SPECKS:
-            index = max(patches, key=lambda index: len(patches[index]))
-            patch, model = patches.pop(index), self.library[self.library.names[index]]
-            if self.open.area(patch) <= self._noise_area():
-                continue
-            if not self._is_new(patch, fits) or self._is_scrap(patch, model, fits):
-                _log.debug(
-                    "dropped %d pixels of %s: they are on or by a fit", len(patch), model.name
-                )
-                specks += 1
-                self.open.remove(index, patch)
-            elif turned := self._turn_to_take_in(patch, model, fits):
-                fits[fits.index(turned[0])] = turned[1]
-                self._claim(turned[1], index)
-            elif fit := self._explain(model, patch, fits):
-                _log.debug("accepted %s", fit)
-                fits.append(fit)
-                self._claim(fit, index)
-            else:
-                _log.debug("dropped %d pixels of %s: no pose fits them", len(patch), model.name)
-                failures += 1
-                self.open.remove(index, patch)
-            if len(fits) > self.config.max_objects:
-                limit = self.config.max_objects
+        for _ in range(rounds):
+            before = self.pool.chosen
+            if not (seeds := self._seeds.batch(before)):
+                return
+            proposer = self._proposer([each for each in before if self.is_certain(each)])
+            searches = [partial(self._search, proposer, seed) for seed in seeds]
+            for seed in seeds:
+                searches += [
+                    partial(proposer.turned, each, seed) for each in self._beside(seed, before)
+                ]
+            self._run(searches)
+            self._give_up_on_failures(seeds, before)
+            if len(self.pool.chosen) > (limit := self._config.max_objects):
                 raise InputError(f"over {limit} objects are in view; raise fit.max_objects")
-            patches[index] = self.open.largest_patch(index)
-        return fits
 
-    def reconsider(self, fits: list[PatchFit]) -> list[PatchFit]:
-        """Search again for each doubtful object, now that its neighbours are in place.
+    def reconsider(self, is_new: Flags) -> None:
+        """Search again for each doubtful object that is new or has a new neighbour."""
+        chosen, searches = self.pool.chosen, list[_Search]()
+        spheres = np.reshape([each.body.sphere for each in chosen], (-1, 4))
+        gaps = cdist(spheres[:, :3], spheres[:, :3]) - spheres[:, 3:] - spheres[:, 3]
+        near, is_disturbed = gaps < spheres[:, 3:], (gaps < 0) @ is_new
+        certain = np.array([self.is_certain(each) for each in chosen], bool)
+        scores = np.array([each.score for each in chosen])
+        for index, each in enumerate(chosen):
+            if certain[index] or each.id or not is_disturbed[index]:
+                continue
+            seed = self._seeds.seed(each.image.pixels, [each.body.model], 2)
+            if seed.label < 0:
+                models = self._seeds.classes_for(seed.pixels) or seed.models
+                seed = seed._replace(models=models, effort=1)
+            settled = compress(chosen, near[index] & (certain | (scores > each.score)))
+            searches.append(partial(self._proposer(list(settled)).around, seed))
+        self._run(searches)
 
-        It may take back pixels from later doubtful fits of its class, which a wrong pose left over.
-        """
-        done: list[PatchFit] = []
-        waiting = list(fits)
-        while waiting:
-            fit = waiting.pop(0)
-            if not (fit.is_certain or fit.id):
-                model = fit.body.model
-                twins = [f for f in waiting if f.body.model is model and not f.is_certain]
-                claims = self.rng.permutation(np.concatenate([f.pixels for f in [fit, *twins]]))
-                around = self._among(done + [f for f in waiting if f.is_certain])
-                again = self._register(model, fit.pixels, claims, around, _FINAL_EFFORT, fit)
-                if np.isin(fit.pixels, again.pixels).mean() > MOSTLY and again.is_plausible:
-                    fit = again
-                    taken = [f for f in twins if np.isin(f.pixels, fit.pixels).mean() > MOSTLY]
-                    waiting = [f for f in waiting if f not in taken]
-            done.append(fit)
-        return done
-
-    def _claim(self, fit: PatchFit, label: int) -> None:
-        self.open.remove(label, fit.pixels, min(2 * self.seen.tolerance, _MAX_FRINGE))
-
-    def _noise_area(self) -> float:
-        """The largest patch that noise alone is likely to make: none at all in a clean image."""
-        return 40 * max(self.seen.noise - 0.0005, 0) ** 2
-
-    def _is_scrap(self, patch: Indices, model: ObjectModel, fits: Sequence[PatchFit]) -> bool:
-        """A few pixels near a fit of their class are that fit's error, and no further object."""
-        return self.open.area(patch) < SPECK and any(
-            np.linalg.norm(fit.body.centre - self.open.points[patch[0]]) < 2 * model.radius
-            for fit in fits
-            if fit.body.model is model
+    def is_certain(self, candidate: Candidate) -> bool:
+        """Enough of the object shows to fix its pose, and little speaks against that pose."""
+        image = candidate.image
+        shows = image.area > _CERTAIN * candidate.body.model.area
+        return bool(
+            shows
+            and image.penalty < 0.05 * image.area
+            and candidate.quality > _GOOD
+            and image.edges > _OUTLINED
         )
 
-    def _is_new(self, patch: Indices, fits: Sequence[PatchFit]) -> bool:
-        """False for a patch that is only a wrong label on the table or on a fitted object."""
-        sample, tolerance = patch[:200], self.seen.tolerance
-        new = transform(self.seen.table_from_camera, self.open.points[sample])[:, 2] > tolerance
-        for fit in fits:
-            if not new.any():
-                break
-            new &= ~self.open.on_surface(sample, fit.body, tolerance)
-        return bool(new.mean() > 0.25)
+    def estimates(self) -> list[Estimate]:
+        calibration, jobs = shipped_calibration(), []
+        claimed = self.pool.claimed(self._seen.surfaces.ids.size)
+        for index, cues in cues_of(self.pool, self.scorer).items():
+            each = self.pool.candidates[index]
+            if not (each.is_named or each.id) and calibration.existence(cues) < _EXISTS:
+                _log.debug("dropped %s, but it is likelier something unknown", each)
+                continue
+            _log.debug("accepted %s", each)
+            jobs.append(
+                (index, calibration.probability(cues, each.is_named), self._rng.spawn(1)[0])
+            )
+        return parallel_map(lambda job: self._estimate(claimed, *job), jobs)
+
+    def _estimate(
+        self, claimed: Flags, index: int, probability: float, rng: np.random.Generator
+    ) -> Estimate:
+        seen, each = self._seen, self.pool.candidates[index]
+        pixels, tolerance = each.image.pixels, self.scorer.tolerance(each.body.model)
+        beside = self._seeds.within(each.body, 2 * tolerance)
+        target = fine_target(
+            seen,
+            np.append(
+                pixels, beside[~claimed[beside] & (seen.surfaces.ids.ravel()[beside] == each.mask)]
+            ),
+            each.mask,
+            rng,
+        )
+        # What is followed must not flip from frame to frame.
+        rivals = [] if each.id else self.pool.rivals(index, tolerance)
+        body = best_fit(self.scorer, each.body, rivals, target).moved(seen.table_from_camera)
+        count, is_certain = len(pixels) * seen.stride**2, self.is_certain(each)
+        anchors = seen.surfaces.oriented(rng.permutation(pixels)[: 0 if is_certain else 48])
+        is_barely_visible = count < HIDDEN_SHARE * seen.depth.size
+        fit = Fit(body.pose, target, anchors, each.mask, count, is_certain, is_barely_visible)
+        doubt = "overruled" if not each.is_named and self.scorer.label_of(pixels) >= 0 else ""
+        return Estimate(body, "seen", probability, fit, each.id, doubt=doubt)
+
+    def _search(self, proposer: Proposer, seed: Seed, rng: np.random.Generator) -> list[Candidate]:
+        """With as much effort as it takes. A region that its class does not fit may be another."""
+        if seed.is_flush:
+            return proposer.tiled(seed, rng)
+        found, area = proposer.around(seed, rng), self._seen.surfaces.area(seed.pixels)
+
+        def is_settled() -> bool:
+            best = max(found, key=lambda each: each.score)
+            return best.quality > _GOOD and best.image.area > 0.85 * area
+
+        if seed.label < 0 or len(seed.models) > 1:
+            if area > _TELLING and not seed.is_part and not is_settled():
+                found += proposer.around(seed._replace(effort=1.5 * seed.effort), rng)
+            return found
+        if is_settled():
+            return found
+        found += proposer.around(seed._replace(effort=2), rng)
+        is_refuted = area > _TELLING and max(each.score for each in found) < area / 3
+        if is_refuted and not seed.is_part and (others := self._seeds.classes_for(seed.pixels)):
+            found += proposer.around(seed._replace(models=others, effort=1), rng)
+        return found
+
+    def _beside(self, seed: Seed, chosen: Sequence[Candidate]) -> list[Candidate]:
+        """The objects that a turn could bring onto the seed. Each is turned only once."""
+        place = self._seen.surfaces.at(seed.pixels[:16]).mean(axis=0)
+        area = self._seen.surfaces.area(seed.pixels)
+        beside = [
+            each
+            for each in chosen
+            if each.mask == seed.mask
+            and each not in self._turned
+            and area < each.image.area / 2
+            and np.linalg.norm(each.body.centre - place) < 1.2 * each.body.model.radius
+        ]
+        beside = sorted(beside, key=lambda each: np.linalg.norm(each.body.centre - place))[:1]
+        self._turned.update(beside)
+        return beside
+
+    def _give_up_on_failures(self, seeds: Sequence[Seed], before: Sequence[Candidate]) -> None:
+        explained = np.zeros(self._seen.surfaces.ids.size, bool)
+        for each in self.pool.chosen:
+            if each not in before:
+                explained[self._seeds.near(each)] = True
+        for seed in seeds:
+            if not seed.is_flush and explained[seed.pixels].mean() < 0.1:
+                _log.debug("dropped %d pixels: no pose explains them", len(seed.pixels))
+                self._seeds.fail(seed)
+
+    def _run(self, searches: Sequence[_Search]) -> None:
+        """Each has its own random numbers, so that the answer does not depend on the threads."""
+        jobs = list(zip(searches, self._rng.spawn(len(searches)), strict=True))
+        self.pool.add(
+            each for found in parallel_map(lambda job: job[0](job[1]), jobs) for each in found
+        )
+
+    def _proposer(self, settled: Sequence[Candidate]) -> Proposer:
+        return Proposer(self.scorer, settled, self._config.starts)

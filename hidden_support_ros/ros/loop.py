@@ -105,7 +105,7 @@ class AnswerLoop:
             "camera clock": "shared" if self._inputs.clock.is_shared else "other",
             "masks": self._config.masks,
             "label names from": masks.source if masks else "",
-            "colour used": bool(latest and latest.frame.color is not None),
+            "colour received": bool(latest and latest.frame.color is not None),
             "warnings": ", ".join(codes),
             "device": self._pipeline.device,
         }

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hidden_support_ros._util.arrays import Floats, Indices, Ints, Pose
-from hidden_support_ros.cell.observation import NO_CLASS, Observation
+from hidden_support_ros.cell.masks import NO_MASK, Masks
+from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.poses import about_z, make_pose
 from hidden_support_ros.geometry.voxels import Grid, Voxels
 from hidden_support_ros.networks.fit_channels import fit_channels
@@ -52,10 +53,12 @@ class Examples:
         unlabelled = np.zeros(len(bodies), bool)
         if self.with_fits and rng.random() < _UNLABELLED_SHARE:
             unlabelled = rng.random(len(bodies)) < 0.25
-            classes[np.append(unlabelled, False)[view.instances]] = NO_CLASS
+            classes[np.append(unlabelled, False)[view.instances]] = NO_MASK
         noise = sensor.speckle + sensor.warp if noisy else 0.0003
         grid_from_camera = grid_from_table @ view.table_from_camera
-        seen = Observation(frame.camera, frame.depth, classes, grid_from_camera, noise)
+        seen = Observation(
+            frame.camera, frame.depth, Masks(classes, frame.labels), grid_from_camera, noise
+        )
         example: dict[str, Floats | Ints] = {
             "states": partial_grid(seen, grid, self.states_of_classes),
             **_named("scene", semantic(bodies, grid, self.library)),

@@ -1,119 +1,151 @@
 """Seen geometry that no fitted object explains, as `unknown` boxes."""
 
 import logging
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial.distance import cdist
 
-from hidden_support_ros._util.arrays import DepthImage, Flags, Indices, Points
-from hidden_support_ros.cell.observation import NO_CLASS
+from hidden_support_ros._util.arrays import Flags, Indices, Mask, Points
+from hidden_support_ros.cell.masks import OTHER_CLASS
 from hidden_support_ros.geometry.poses import transform, yaws
-from hidden_support_ros.geometry.render import plane_depth
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
-from hidden_support_ros.registration.patches import connect
 from hidden_support_ros.unknown.boxes import Room
 from hidden_support_ros.unknown.walls import find_walls
 
 _log = logging.getLogger(__name__)
 
-MAX_BOXES = 48
+MAX_BOXES = 100
+
 # Metres.
-_SPACING = 0.005  # between the pixels that are looked at, at the heap's range
-_BREAK = 0.02  # of depth between neighbours on one surface
-_BOW = 0.012  # per metre from the heap: how far the table's image may leave its plane
+MARGIN = 0.01  # around a box, within which points are its own
+_WALL, _WALL_LENGTH = 0.025, 0.1  # the most thickness of a wall, and its least length
+_SCAN = 0.0015  # between an object and its scan
 _FIXTURE = 0.32  # what is wider than this cannot be picked
-MARGIN = 0.012  # around an old box, within which points are still its own
+
 _COMPASS = yaws(np.arange(6) * np.pi / 6)[:, :3, 0].T
 _MIN_AREA = 2e-4  # m^2, which grows with the noise
+_MIN_MASKED = 0.25  # times that, for what a mask vouches for
 
 
-class Leftovers(NamedTuple):
-    """The pixels, of a coarser image, that show neither the table nor a fitted object."""
+class Thing(NamedTuple):
+    """One smooth region of what is left over."""
 
-    depth: DepthImage
-    rows: Indices
-    columns: Indices
+    pixels: Indices  # of the working resolution
     points: Points  # in the table's frame
-    least: float  # the pixels that a box needs
+    least: float  # the pixels that a box of it needs
+    mask: int  # its id, or 0
+    is_labelled: bool  # as a class of the library, where objects are sought
+    is_cut: bool  # it goes on beyond the image or the region
 
-    def without(self, dropped: Flags) -> "Leftovers":
-        kept = ~dropped
-        return Leftovers(
-            self.depth, self.rows[kept], self.columns[kept], self.points[kept], self.least
-        )
+    @property
+    def is_bare(self) -> bool:
+        """Nothing says that it is an object, so it may be part of the cell."""
+        return self.mask <= 0 and not self.is_labelled
 
-    def patches(self) -> Indices:
-        scratch = np.full(self.depth.shape, -1, np.int32)
-        return connect(self.rows, self.columns, self.depth, _BREAK, scratch)
-
-    def pieces(self) -> list[Points]:
-        """The points of each patch that is large enough, the largest first."""
-        patches = self.patches()
-        sizes = np.bincount(patches)
-        largest = np.argsort(-sizes)[: min(np.count_nonzero(sizes >= self.least), MAX_BOXES)]
-        return [self.points[patches == patch] for patch in largest]
+    def without(self, dropped: Flags) -> "Thing":
+        return self._replace(pixels=self.pixels[~dropped], points=self.points[~dropped])
 
 
-def find_leftovers(room: Room, reach: float) -> Leftovers:
-    """Within `reach` of an object."""
-    pixel = math.hypot(*room.seen.table_from_camera[:3, 3]) / room.seen.camera.fx  # at the heap
-    stride = max(round(_SPACING / pixel), 1)
-    least = (_MIN_AREA + 60 * room.seen.noise**2) / (stride * pixel) ** 2
-    seen, every = room.seen, np.s_[::stride, ::stride]
-    depth, camera = np.ascontiguousarray(seen.depth[every]), seen.camera.every(stride)
-    above = (1 - depth / plane_depth(camera, seen.table_from_camera)) * seen.table_from_camera[2, 3]
-    rows, columns = np.nonzero((depth > 0) & (above > 1.5 * seen.tolerance))
-    points = camera.back_project(rows, columns, depth[rows, columns])
-    points = transform(seen.table_from_camera, points)
-    # A labelled pixel near a fit is more likely that fit's error.
-    slack = seen.tolerance * np.where(seen.classes[every][rows, columns] == NO_CLASS, 1.5, 3)
-    left = Leftovers(depth, rows, columns, points, least).without(room.clearances(points) < slack)
-    centres = np.vstack([room.layout.centres(room.library), np.zeros(3)])
-    away = cdist(left.points, centres).min(axis=1)
-    rise = (left.points[:, 2] - 1.5 * seen.tolerance - _BOW * away) / (_BOW * away + seen.noise)
-    raised = (rise > 0) & (away < reach)
-    left, rise = left.without(~raised), rise[raised]
-    # A patch that only just clears the table is a bow in its image, and would come and go.
-    patches = left.patches()
-    return _without_flying(left.without(np.bincount(patches, rise > 1)[patches] < 3))
+def find_leftovers(room: Room) -> list[Thing]:
+    """All that has a mask or is in the region, and what is near enough to the heap to matter."""
+    seen, surfaces = room.seen, room.seen.surfaces
+    if not seen.range:
+        return []
+    pixels = np.flatnonzero(seen.raised)
+    points = transform(seen.table_from_camera, surfaces.at(pixels))
+    masked = surfaces.ids.ravel()[pixels] != 0
+    # A masked pixel near a fit is more likely that fit's error.
+    slack = _SCAN + np.where(masked, 2.5, 1.5) * seen.tolerance
+    wanted = seen.region.contains(points, 0) if seen.region else masked.copy()
+    wanted |= seen.is_near(points, seen.range)
+    left = np.zeros(seen.raised.shape, bool)
+    left.flat[pixels] = wanted & (room.clearances(points) >= slack)
+    least = (_MIN_AREA + 60 * seen.noise**2) / seen.pixel**2
+    # What a segmenter names is one thing, however it is creased.
+    bends = surfaces.bends * (seen.coarse(seen.masks.classes) != OTHER_CLASS)
+    regions = surfaces._replace(bends=bends).regions(_without_flying(left), _MIN_MASKED * least)
+    things = (_thing(room, region, least) for region in regions)
+    return [thing for thing in things if _is_real(thing, room)]
 
 
-def _without_flying(left: Leftovers) -> Leftovers:
-    """A pixel must be one of four that are side by side on one surface."""
-    if not len(left.rows):
-        return left
-    depth = np.full(np.add(left.depth.shape, 1), np.nan, np.float32)
-    depth[left.rows, left.columns] = left.depth[left.rows, left.columns]
-    blocks = np.array([depth[:-1, :-1], depth[:-1, 1:], depth[1:, :-1], depth[1:, 1:]])
-    solid = ndimage.maximum_filter(np.ptp(blocks, axis=0) < 1.5 * _BREAK, 2, mode="constant")
-    return left.without(~solid[left.rows, left.columns])
+def boxed(things: list[Thing], room: Room, rng: np.random.Generator) -> Iterator[Estimate]:
+    """Walls first, then the largest things. A box takes in the later ones that it holds."""
+    things = list(things)
+    first = [room.around(thing.points, rng)[0] for thing in things]
+    is_fixture = _fixtures(things, first, room)
 
-
-def boxed(left: Leftovers, room: Room, rng: np.random.Generator) -> Iterator[Estimate]:
-    """Walls first, then the largest patches. A box takes in the later patches that it holds."""
-    patches, least = left.pieces(), left.least
-    large = [bool(np.ptp(points @ _COMPASS, axis=0).max() > _FIXTURE) for points in patches]
-
-    def claimed(box: Box, fixed: bool) -> Estimate:
-        patches[:] = [points[~box.contains(points, MARGIN)] for points in patches]
-        estimate = Estimate(box.body, "seen", fixed=fixed)
+    def claimed(box: Box, fixed: bool, thing: Thing | None = None) -> Estimate:
+        low, high = box.corners.min(axis=0) - MARGIN, box.corners.max(axis=0) + MARGIN
+        for index in np.flatnonzero(((lows < high) & (highs > low)).all(axis=1)):
+            things[index] = things[index].without(box.contains(things[index].points, MARGIN))
+        doubt = "unposed" if thing and thing.is_labelled else ""
+        estimate = Estimate(box.body, "seen", fixed=fixed, doubt=doubt)
         _log.debug("accepted %s: no fitted object explains its pixels", estimate)
         return estimate
 
-    if any(large):
-        # What is level with a large patch's top is likely the same bin, seen past the heap.
-        tops = np.array([points[:, 2].max() for points in patches])
-        level = np.abs(tops[:, None] - tops[large]) < room.seen.tolerance + _SPACING
-        large = level.any(axis=1).tolist()
-        for wall in find_walls(np.vstack(list(compress(patches, large))), room, least, rng):
+    lows = np.reshape([thing.points.min(axis=0) for thing in things], (-1, 3))
+    highs = np.reshape([thing.points.max(axis=0) for thing in things], (-1, 3))
+    bare = np.array([thing.is_bare for thing in things], bool)
+    if room.seen.has_gravity and (walled := bare & is_fixture).any():
+        points = np.vstack([thing.points for thing in compress(things, walled)])
+        for wall in find_walls(points, room, things[int(walled.argmax())].least, rng):
             yield claimed(wall, fixed=True)
-    for index, is_fixture in enumerate(large):
-        for box in room.cover(patches[index], least, is_fixture, rng):
-            box = room.grown(box, is_fixture)
-            yield claimed(box, fixed=is_fixture or not room.bears(box))
+    for index, fixed in enumerate(is_fixture.tolist()):
+        thing = things[index]
+        for box in room.cover(thing.pixels, thing.points, thing.least, fixed, rng):
+            box = room.grown(box, thing.pixels, fixed)
+            yield claimed(box, fixed or thing.is_cut or not room.bears(box), thing)
+
+
+def _thing(room: Room, pixels: Indices, least: float) -> Thing:
+    seen, surfaces = room.seen, room.seen.surfaces
+    points = transform(seen.table_from_camera, surfaces.at(pixels))
+    rows, columns = np.divmod(pixels, surfaces.camera.width)
+    is_cut = surfaces.border_share(pixels) > 0
+    is_outside = bool(seen.region and seen.region.contains(points, MARGIN).mean() < 0.8)
+    mask = int(surfaces.ids.flat[pixels[0]])
+    is_labelled = seen.masks.classes[seen.stride * rows[0], seen.stride * columns[0]] >= 0
+    return Thing(
+        pixels,
+        points,
+        least * (_MIN_MASKED if mask else 1),
+        mask,
+        bool(is_labelled and not is_outside),
+        bool(is_cut or is_outside),
+    )
+
+
+def _is_real(thing: Thing, room: Room) -> bool:
+    """What only just clears the floor is a ripple in its image, and would come and go."""
+    clear = int(np.count_nonzero(room.seen.rises.ravel()[thing.pixels] > 1.5))
+    return len(thing.pixels) >= thing.least and (thing.mask != 0 or clear > len(thing.pixels) / 4)
+
+
+def _fixtures(things: Sequence[Thing], boxes: Sequence[Box], room: Room) -> Flags:
+    """What is too wide to pick, a container, or thin walls that are level with each other."""
+    wide, lids, walls, bare = np.zeros((4, len(things)), bool)
+    for index, (thing, box) in enumerate(zip(things, boxes, strict=True)):
+        widths = np.ptp(thing.points @ _COMPASS, axis=0)
+        wide[index], bare[index] = widths.max() > _FIXTURE, thing.is_bare
+        if bare[index] and widths.max() > _WALL_LENGTH:
+            lids[index] = room.encloses(box, thing.pixels)
+            is_upright = abs(box.pose[2, box.size.argmin()]) < 0.5
+            walls[index] = is_upright and (box.size.min() < _WALL or room.emptiness(box) > 0.6)
+    tops = np.array([thing.points[:, 2].max() for thing in things])
+    level = np.abs(tops[:, None] - tops) < room.seen.tolerance + MARGIN / 2
+    fixtures = wide | lids | (walls & ((level & walls).sum(axis=1) > 1))
+    # What is level with a container's top is likely more of it, seen past the heap.
+    return np.asarray(fixtures | (bare & (level & fixtures & bare).any(axis=1)))
+
+
+def _without_flying(left: Mask) -> Mask:
+    """A pixel must be one of four that are side by side."""
+    blocks = left[:-1, :-1] & left[:-1, 1:] & left[1:, :-1] & left[1:, 1:]
+    solid = np.zeros_like(left)
+    for rows in (np.s_[:-1], np.s_[1:]):
+        for columns in (np.s_[:-1], np.s_[1:]):
+            solid[rows, columns] |= blocks
+    return solid

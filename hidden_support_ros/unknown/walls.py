@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from hidden_support_ros._util.arrays import Plane, Points
-from hidden_support_ros.cell.table import heights, random_planes
-from hidden_support_ros.geometry.poses import LEVEL, axes_around, unit
+from hidden_support_ros.geometry.planes import heights, upright_plane
+from hidden_support_ros.geometry.poses import LEVEL, axes_around
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.unknown.boxes import Room
 
@@ -14,9 +14,7 @@ from hidden_support_ros.unknown.boxes import Room
 _THICKNESS = 0.006  # on either side of a wall's plane, plus the noise
 _MIN_LENGTH = 0.05  # that must be seen, and the least height
 _GAP = 0.3  # a longer one ends a wall, even if it is out of sight
-_LEAN = 0.3  # the sine of the most that a wall may lean
 _MAX_WALLS = 12
-_SAMPLE, _TRIALS = 400, 256
 _FLANKS = 1.6  # the points around a wall, against those in it
 _OPEN = 0.4  # the share of a wall that may be ruled out
 _BLOCKED = 0.1  # of a new layer at its end
@@ -29,7 +27,7 @@ def find_walls(points: Points, room: Room, least: float, rng: np.random.Generato
     for _ in range(_MAX_WALLS):
         if len(points) < max(least, 3):
             return
-        plane = _best_plane(rng.permutation(points)[:_SAMPLE], thickness, rng)
+        plane = upright_plane(points, thickness, rng)
         on = np.abs(heights(points, plane)) < thickness
         if on.sum() < max(least, 3):
             return
@@ -44,19 +42,8 @@ def find_walls(points: Points, room: Room, least: float, rng: np.random.Generato
             box = room.pushed(box, 2, 1, top - box.pose[2, 3] - box.size[2] / 2, _BLOCKED)
             for side in (-1, 1):
                 box = room.pushed(box, 1, side, _GAP, _BLOCKED)
-            if box.size[2] > _MIN_LENGTH:
+            if box.size[2] > _MIN_LENGTH and room.hides_little(box, on.sum()):
                 yield box
-
-
-def _best_plane(points: Points, thickness: float, rng: np.random.Generator) -> Plane:
-    """From above only a wall's rim shows, which fixes no plane: hence the upright ones."""
-    a, b = points[rng.integers(len(points), size=(2, _TRIALS))]
-    normals = unit(np.cross(b - a, LEVEL) + np.array([1e-9, 0, 0]))
-    upright = np.column_stack([normals, -(normals * a).sum(axis=1)])
-    leaning = random_planes(points, rng)
-    planes = np.vstack([upright, leaning[np.abs(leaning[:, 2]) < _LEAN]])
-    votes = (1 - (heights(points, planes) / thickness) ** 2).clip(0).sum(axis=0)
-    return np.asarray(planes[(votes * np.where(planes[:, 2], 0.85, 1)).argmax()])
 
 
 def _behind(box: Box, plane: Plane, room: Room) -> Box:

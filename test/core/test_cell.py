@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scenes import CRACKERS, PUDDING, block
 from scipy.spatial.transform import Rotation
 
 from hidden_support_ros import Config, InputError, Scene
-from hidden_support_ros.cell.observation import observe
+from hidden_support_ros.cell.survey import observe
 from hidden_support_ros.geometry.field import signed_distances
-from hidden_support_ros.geometry.poses import about_z, make_pose, transform
+from hidden_support_ros.geometry.poses import make_pose, transform
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.objects.box import Box, box_model
 from hidden_support_ros.objects.model import Body
@@ -23,12 +24,6 @@ from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.simulation.heaps import random_bin
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.still_life import photograph
-
-PUDDING, CRACKERS = "008_pudding_box", "003_cracker_box"
-
-
-def block(size, x=0.0, y=0.0, z=0.0, turn=0.0):
-    return Body(box_model(size), make_pose(translation=[x, y, z + size[2] / 2]) @ about_z(turn))
 
 
 def lying(library, name, x=0.0, y=0.0, z=0.0):
@@ -83,9 +78,9 @@ def test_a_stranger_is_a_support_and_a_load(pipeline, library):
 
 
 def test_a_cover_beside_a_stranger_still_gets_a_support(pipeline, library):
-    stranger, plate = block((0.06, 0.06, 0.05)), library["029_plate"]
+    stranger, plate = block((0.06, 0.06, 0.047)), library["029_plate"]
     flat = plate.resting_poses[plate.resting_poses[:, 2, 2].argmax()]
-    cover = Body(plate, make_pose(translation=[0, 0, 0.05]) @ flat)
+    cover = Body(plate, make_pose(translation=[0, 0, 0.047]) @ flat)
     scene = pipeline.imagine(shoot(library, stranger, cover, block((0.07,) * 3, 0.18)).frame)
     assert set(kinds(scene)) == {"hidden", "unknown", "visible"}
     assert np.linalg.norm(scene.hidden[0].body(library).centre - stranger.centre) < 0.05

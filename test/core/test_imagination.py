@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hidden_support_ros import Config, InputError, Scene
-from hidden_support_ros.cell.observation import observe
+from hidden_support_ros.cell.survey import observe
 from hidden_support_ros.evaluation.calibrating import fit_calibration
 from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.imagination.belief import Belief

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hidden_support_ros.cell.observation import observe
+from hidden_support_ros.cell.survey import observe
 from hidden_support_ros.geometry.poses import invert, look_at, make_pose, transform
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.simulation.noise import SensorNoise
@@ -70,7 +70,7 @@ def test_a_new_viewpoint_replaces_a_guess_by_what_is_there(look, demo, library):
 
 def test_a_new_viewpoint_empties_the_space_that_it_sees(look, demo, library):
     first = look(demo.frame)
-    lower = look_at(np.array([0.0, -0.65, 0.36]), np.array([0.0, 0.07, 0.04]))
+    lower = look_at(np.array([0.0, -0.65, 0.42]), np.array([0.0, 0.07, 0.04]))
     frame = take_view(demo.bodies, library, demo.frame.camera, lower).frame
     grid = look(frame).hidden_occupancy
     assert 0 < len(grid.centres) < len(first.hidden_occupancy.centres)

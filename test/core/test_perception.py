@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hidden_support_ros import Config, InputError
-from hidden_support_ros.cell.observation import observe
+from hidden_support_ros.cell.survey import observe
 from hidden_support_ros.evaluation.matching import matched, surface_distances
 from hidden_support_ros.evaluation.truth import truth_of
 from hidden_support_ros.geometry.field import signed_distances

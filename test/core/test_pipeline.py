@@ -78,10 +78,6 @@ def test_names_decide_and_not_ids(pipeline, demo):
     assert np.array_equal(poses(pipeline.imagine(renamed)), poses(pipeline.imagine(demo.frame)))
 
 
-def test_a_frame_with_no_known_class_is_an_empty_scene(pipeline, demo):
-    assert pipeline.imagine(replace(demo.frame, label_names={})).objects == ()
-
-
 @pytest.mark.parametrize("method", ["regression", "wgan", "paper"])
 def test_the_papers_methods_explain_most_of_the_image(library, demo, method):
     counts = tally(demo, Pipeline(Config(method=method)).imagine(demo.frame), library)

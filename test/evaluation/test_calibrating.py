@@ -16,7 +16,7 @@ def test_a_frame_with_labels_and_no_fit_gives_no_examples(view, truth, pipeline)
     specks = replace(view.frame, labels=labels)
     job = pipeline.begin(specks, Memory())
     assert job is not None
-    assert pipeline.register(job) == []
+    assert pipeline.register(job)[1] == []
     found = list(guesses(Config(), [(specks, truth), (view.frame, truth)]))
     assert [is_right for _, is_right in found] == [True]
 

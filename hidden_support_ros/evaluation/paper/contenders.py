@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from hidden_support_ros._util.arrays import Floats, Pose
-from hidden_support_ros.cell.observation import Observation, observe
+from hidden_support_ros.cell.observation import Observation
+from hidden_support_ros.cell.survey import observe
 from hidden_support_ros.config import Config
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.evaluation.truth import Truth
@@ -47,9 +48,7 @@ class Contenders:
         return np.random.default_rng(self.config.seed)
 
     def observe(self, frame: Frame) -> Observation:
-        if (seen := observe(frame, self.library, self.rng())) is None:
-            raise InputError("a simulated frame shows no object")
-        return seen
+        return observe(frame, self.library, self.rng())
 
     def true_occupancy(self, seen: Observation, truth: Truth) -> Floats:
         bodies = [body.moved(seen.table_from_camera) for body in truth.bodies(self.library)]

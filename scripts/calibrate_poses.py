@@ -1,0 +1,147 @@
+"""Fit models/pose_calibration.json on simulated validation frames. It takes about five minutes.
+
+Run it in a checkout after any change to the registration.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+from hidden_support_ros.cell.survey import observe
+from hidden_support_ros.config import FitConfig
+from hidden_support_ros.errors import InputError
+from hidden_support_ros.evaluation.calibrating import logistic_weights
+from hidden_support_ros.evaluation.inputs import Inputs
+from hidden_support_ros.evaluation.judges import open_judge
+from hidden_support_ros.evaluation.matching import matched, surface_distances
+from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
+from hidden_support_ros.evaluation.tally import GHOST_DISTANCE, tolerance_for
+from hidden_support_ros.evaluation.truth import Truth
+from hidden_support_ros.frame import Frame
+from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import ObjectModel
+from hidden_support_ros.objects.prepare import prepare
+from hidden_support_ros.registration.confidence import FILE, Cues, PoseCalibration, cues_of
+from hidden_support_ros.registration.visible import Registration
+from hidden_support_ros.simulation.faults import FAULTS
+from hidden_support_ros.simulation.parts import PACKED, POURED, part, part_names
+
+# A depth that is off in scale moves every pose, which nothing in the frame can show.
+SOME_FAULTS = tuple(name for name in FAULTS if name != "depth_scale")
+Example = tuple[Cues, bool, bool, bool]  # and whether it is named, exists, and is right
+
+
+def examples(job: tuple[Selection, int]) -> list[Example]:
+    selection, count = job
+    shapes = {"totes": POURED, "packed": PACKED}.get(selection.kind)
+    library = Library(map(part, part_names(shapes))) if shapes else Library.load()
+    if selection.kind == "strangers":
+        selection = replace(selection, others=Library(strangers()))
+    rng, found = np.random.default_rng(selection.seed), list[Example]()
+    with open_judge("pybullet") as judge:
+        cases = list(simulate_frames(selection, count, library, judge))
+    for frame, truth in cases:
+        present = sorted({item.class_name for item in truth.objects})
+        own = library.only(present) if shapes else library
+        # With a third of the classes left out, their objects are unknown ones.
+        fewer = Library(model for model in library if rng.random() > 1 / 3 or len(own) == 1)
+        if selection.others:
+            for inputs in (Inputs("none", rng.random() < 0.5), Inputs("instances")):
+                found += judged(inputs.of(frame, truth, library), truth, library, library)
+            continue
+        for inputs, known in (
+            (Inputs("classes"), own),
+            (Inputs("none", cell=bool(shapes) and rng.random() < 0.5), own),
+            (Inputs("instances" if rng.random() < 0.5 else "both"), own),
+            (Inputs("none" if rng.random() < 0.7 else "instances"), None if shapes else fewer),
+        ):
+            inputs = replace(inputs, color=rng.random() < 0.5)
+            if known:
+                found += judged(inputs.of(frame, truth, library), truth, known, library)
+    return found
+
+
+def strangers() -> Iterator[ObjectModel]:
+    """Plain shapes and tools, whose faces pieces of known objects would fit."""
+    box, cylinder = trimesh.creation.box, trimesh.creation.cylinder
+    handle = box((0.04, 0.05, 0.16)).apply_translation((0.02, 0, -0.07))
+    meshes = [
+        box((0.27, 0.18, 0.09)),
+        box((0.2, 0.085, 0.085)),
+        box((0.13, 0.13, 0.11)),
+        box((0.22, 0.15, 0.025)),
+        cylinder(0.065, 0.22),
+        cylinder(0.025, 0.2),
+        trimesh.creation.capsule(0.14, 0.04),
+        trimesh.creation.capsule(0.13, 0.025).apply_transform(
+            trimesh.transformations.rotation_matrix(np.pi / 2, (0, 1, 0))
+        )
+        + handle,
+    ]
+    return (prepare(mesh, f"stranger_{n}", 0.3) for n, mesh in enumerate(meshes))
+
+
+def judged(frame: Frame, truth: Truth, known: Library, library: Library) -> Iterator[Example]:
+    rng = np.random.default_rng(0)
+    try:
+        registration = Registration(observe(frame, known, rng), known, FitConfig(), rng)
+        registration.search()
+    except InputError:
+        return
+    pool, chosen = registration.pool, registration.pool.chosen
+    gaps = surface_distances(
+        truth.bodies(library), [each.body for each in chosen], GHOST_DISTANCE
+    ).T
+    yield from zip(
+        cues_of(pool, registration.scorer).values(),
+        (each.is_named for each in chosen),
+        matched(gaps, GHOST_DISTANCE).tolist(),
+        matched(gaps, tolerance_for(frame, truth)).tolist(),
+        strict=True,
+    )
+
+
+def fitted(found: list[Example]) -> PoseCalibration:
+    cues, named, exists, right = map(np.array, zip(*found, strict=True))
+    return PoseCalibration(
+        named=Cues(*logistic_weights(cues[named], right[named])),
+        unnamed=Cues(*logistic_weights(cues[~named], right[~named])),
+        exists=Cues(*logistic_weights(cues[~named], exists[~named])),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--count", type=int, default=12, help="of each kind of tote; heaps get more"
+    )
+    count = parser.parse_args().count
+    base = Selection(Path("data"), split="validation", inputs=Inputs("both"))
+    jobs = [
+        (replace(base, kind=kind, noisy=noisy, faults=faults, seed=seed), count * times)
+        for kind, times in (("totes", 1), ("packed", 1), ("heaps", 3), ("strangers", 4))
+        for seed, (noisy, faults) in enumerate(
+            [(False, None), (True, None), (True, SOME_FAULTS)], 1
+        )
+    ]
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as workers:
+        found = [example for own in workers.map(examples, jobs) for example in own]
+    weights = fitted(found)
+    document = {"format": weights.format} | {
+        name: {cue: round(weight, 3) for cue, weight in own._asdict().items()}
+        for name, own in weights
+        if name != "format"
+    }
+    FILE.write_text(json.dumps(document, indent=1) + "\n")
+    print(f"Wrote {FILE}, from {len(found)} poses")
+
+
+if __name__ == "__main__":
+    main()
