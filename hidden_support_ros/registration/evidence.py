@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from hidden_support_ros._util.arrays import DepthImage, Floats, IdImage, Mask
+from hidden_support_ros._util.arrays import DepthImage, Flags, Floats, IdImage, Mask
 from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.cell.surfaces import SMOOTH, VectorImage
@@ -34,23 +34,29 @@ class Evidence(NamedTuple):
         edges = np.zeros((2, *depth.shape), np.float32)
         _add_breaks(depth, ids, foreground, normals, bends, step, edges)
         # Instances are outlined already, and prints would only mislead.
-        if seen.color is not None and ids.max() <= 0:
-            edges = np.maximum(edges, _contrast(_color(seen)))
+        if seen.color is not None and ids.max() <= 0 and foreground.any():
+            rows, columns = (_span(foreground.any(axis=axis)) for axis in (1, 0))
+            own = edges[:, rows, columns]
+            np.maximum(own, _contrast(_color(seen, rows, columns)), out=own)
         empty_until = _least_around(seen.coarse(seen.empty_until))
         return cls(camera, depth, empty_until, ids, foreground, normals, edges)
 
 
-def _color(seen: Observation) -> VectorImage:
-    """Each pixel is the mean around the one that the working image takes."""
+def _span(used: Flags) -> slice:
+    first, last = np.flatnonzero(used)[[0, -1]].tolist()
+    return slice(max(first - _AROUND // 2, 0), min(last + 1 + _AROUND // 2, len(used)))
+
+
+def _color(seen: Observation, rows: slice, columns: slice) -> VectorImage:
+    """Of a part of the working image. Each pixel is the mean around the one that it takes."""
     assert seen.color is not None
-    image, camera, stride = seen.color, seen.surfaces.camera, seen.stride
+    image, stride = seen.color, seen.stride
     if image.shape[:2] != seen.depth.shape:
         image = np.asarray(Image.fromarray(image).resize(seen.depth.shape[::-1]))
-    half = stride // 2
-    padded = np.pad(image, ((half, stride), (half, stride), (0, 0)), "edge")
-    return np.array(Image.fromarray(padded).reduce(stride))[: camera.height, : camera.width].astype(
-        np.float32
-    )
+    for axis, part in enumerate((rows, columns)):
+        fine = np.arange(stride * part.start, stride * part.stop) - stride // 2
+        image = image.take(fine, axis, mode="clip")
+    return np.array(Image.fromarray(image).reduce(stride), np.float32)
 
 
 @kernel

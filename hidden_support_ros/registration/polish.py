@@ -35,8 +35,9 @@ def best_fit(scorer: Scorer, body: Body, rivals: Sequence[Pose], target: Target)
     """Of the body's own pose and others that fill about the same space."""
     poses, reach = np.array([body.pose, *rivals]), scorer.tolerance(body.model)
     stages = (
-        Stage(len(poses), 3, _POINTS // 5, 64, 2 * reach, reach),
-        Stage(2, 6, _POINTS, _SAMPLES, reach, reach),
+        Stage(len(poses), 2, _POINTS // 6, 32, 2 * reach, reach),
+        Stage(3, 2, _POINTS // 3, _SAMPLES // 4, reach, reach),
+        Stage(1, 5, _POINTS, _SAMPLES, reach, reach),
     )
     found = funnel(scorer.library, body.model, poses, target, scorer.alone, stages)
     return Body(body.model, found.poses[0])

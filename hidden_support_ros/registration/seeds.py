@@ -102,21 +102,25 @@ class Seeds:
             close = self.within(
                 candidate.body, _FRINGE * self._scorer.tolerance(candidate.body.model)
             )
-            self._near[candidate] = np.concatenate([close, self._behind(candidate)])
+            close = np.append(close, candidate.image.pixels)
+            self._near[candidate] = np.append(close, self._behind(candidate, close))
         return self._near[candidate]
 
-    def _behind(self, candidate: Candidate) -> Indices:
-        """Its pixels, and those of its mask in its outline that read beyond it: blended edges."""
+    def _behind(self, candidate: Candidate, close: Indices) -> Indices:
+        """The other pixels of its mask in its outline that read beyond it: blended edges."""
         surfaces, (model, pose) = self._surfaces, candidate.body
         window, top, left = window_around(surfaces.camera, model.sphere, pose)
-        part = np.s_[top : top + window.height, left : left + window.width]
-        depth = ndimage.minimum_filter(render(window, [(model.coarse_mesh, pose)]).depth, 3)
-        rows, columns = np.nonzero(
-            (surfaces.depth[part] > depth) & (surfaces.ids[part] == candidate.mask)
+        part, others = (
+            np.s_[top : top + window.height, left : left + window.width],
+            self.left.copy(),
         )
-        return np.append(
-            (top + rows) * surfaces.camera.width + left + columns, candidate.image.pixels
-        )
+        others.flat[close] = False
+        behind = others[part] & (surfaces.ids[part] == candidate.mask)
+        if behind.any():
+            depth = render(window, [(model.coarse_mesh, pose)]).depth
+            behind &= surfaces.depth[part] > ndimage.minimum_filter(depth, 3)
+        rows, columns = np.nonzero(behind)
+        return (top + rows) * surfaces.camera.width + left + columns
 
     def within(self, body: Body, reach: float) -> Indices:
         return self._pixels[within(body.model.field, body.pose, self._points, reach)]

@@ -113,7 +113,8 @@ class Registration:
         for index, each in enumerate(chosen):
             if certain[index] or each.id or not is_disturbed[index]:
                 continue
-            seed = self._seeds.seed(each.image.pixels, [each.body.model], 2)
+            is_sound = each.quality > _GOOD and each.image.penalty < 0.02 * each.image.area
+            seed = self._seeds.seed(each.image.pixels, [each.body.model], 0.7 if is_sound else 2)
             if seed.label < 0:
                 models = self._seeds.classes_for(seed.pixels) or seed.models
                 seed = seed._replace(models=models, effort=1)
