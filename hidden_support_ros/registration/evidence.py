@@ -35,7 +35,7 @@ class Evidence(NamedTuple):
         _add_breaks(depth, ids, foreground, normals, bends, step, edges)
         # Instances are outlined already, and prints would only mislead.
         if seen.color is not None and ids.max() <= 0 and foreground.any():
-            rows, columns = (_span(foreground.any(axis=axis)) for axis in (1, 0))
+            rows, columns = (_span(np.asarray(foreground.any(axis=axis))) for axis in (1, 0))
             own = edges[:, rows, columns]
             np.maximum(own, _contrast(_color(seen, rows, columns)), out=own)
         empty_until = _least_around(seen.coarse(seen.empty_until))
