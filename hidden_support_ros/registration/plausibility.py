@@ -21,6 +21,8 @@ from hidden_support_ros.registration.seeds import Seeds
 _USUAL = (0.8, 1.2)  # the span of a patch over that of its mesh, if most of the object shows
 _UNITS = (2.5, 4.0, 8.0, 10.0)  # factors between the depth units that drivers use
 _AGREEING = 1.6  # between the size ratios of the classes
+_TWINS = 1.8  # at a factor of 2, a block of packed boxes is just like one box
+_NEAREST = 0.25  # metres from a camera to its heap
 _PROBES = 4  # regions
 _CONVINCING = 0.5  # the share of them that whole objects must explain
 _WHOLE = 0.8  # the mean edge strength around such an object
@@ -36,11 +38,12 @@ def check_sensor(frame: Frame, seen: Observation, library: Library, config: FitC
     ratio = float(np.median(ratios[:3]))
     units = [unit if ratio > 1 else 1 / unit for unit in _UNITS]
     trials = [(unit, 1.0) for unit in units if ratio < 1 or unit < 1.3 * ratio]
-    # A block of packed boxes can pass for one large box, but seldom for those of two classes alike.
-    if max(ratios) < _AGREEING * min(ratios) and len(ratios) > 1 and max(ratio, 1 / ratio) < 2:
-        trials += [
-            trial for k in ratio * np.array([0.92, 1, 1.1, 1.2]) for trial in ((k, 1.0), (1.0, k))
-        ]
+    if max(ratios) < _AGREEING * min(ratios) and len(ratios) > 1:
+        factors = [k for k in ratio * np.array([0.92, 1, 1.1, 1.2]) if 1 / _TWINS < k < _TWINS]
+        trials += [trial for k in factors for trial in ((k, 1.0), (1.0, k))]
+    # Shrunk far enough, a pile of noisy parts passes for one part.
+    distance = float(np.median(frame.depth[(seen.masks.classes >= 0) & (frame.depth > 0)]))
+    trials = [trial for trial in trials if distance / trial[0] > _NEAREST]
     shares = []
     for depth, focal in trials:
         camera = frame.camera._replace(fx=frame.camera.fx * focal, fy=frame.camera.fy * focal)

@@ -297,6 +297,16 @@ def test_a_wrong_focal_length_is_refused(visible, demo, factor):
         visible.imagine(replace(demo.frame, camera=camera, world_from_camera=None))
 
 
+def test_blocks_of_packed_boxes_are_not_taken_for_a_wrong_scale(visible, library):
+    bodies = []
+    for model, x in ((library[PUDDING], -0.28), (library["009_gelatin_box"], 0.08)):
+        flat = resting(model, up=2)
+        sides = np.ptp(transform(flat.pose, model.mesh.vertices), axis=0)
+        corners = np.array(list(np.ndindex(2, 2, 2))) * sides + [x, 0, 0]
+        bodies += [flat.moved(make_pose(translation=corner)) for corner in corners]
+    assert len(visible.imagine(view_of(library, bodies, eye=(0, -0.2, 0.9)).frame).visible) >= 6
+
+
 def test_depth_along_the_ray_is_refused(visible, demo):
     points = demo.frame.camera.back_project(*np.indices((480, 640)), demo.frame.depth)
     with pytest.raises(InputError, match="along each ray"):
