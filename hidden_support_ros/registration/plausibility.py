@@ -22,6 +22,7 @@ _USUAL = (0.8, 1.2)  # the span of a patch over that of its mesh, if most of the
 _UNITS = (2.5, 4.0, 8.0, 10.0)  # factors between the depth units that drivers use
 _AGREEING = 1.6  # between the size ratios of the classes
 _TWINS = 1.8  # at a factor of 2, a block of packed boxes is just like one box
+_NEAREST = 0.25  # metres from a camera to its heap
 _PROBES = 4  # regions
 _CONVINCING = 0.5  # the share of them that whole objects must explain
 _WHOLE = 0.8  # the mean edge strength around such an object
@@ -40,6 +41,9 @@ def check_sensor(frame: Frame, seen: Observation, library: Library, config: FitC
     if max(ratios) < _AGREEING * min(ratios) and len(ratios) > 1:
         factors = [k for k in ratio * np.array([0.92, 1, 1.1, 1.2]) if 1 / _TWINS < k < _TWINS]
         trials += [trial for k in factors for trial in ((k, 1.0), (1.0, k))]
+    # Shrunk far enough, a pile of noisy parts passes for one part.
+    distance = float(np.median(frame.depth[(seen.masks.classes >= 0) & (frame.depth > 0)]))
+    trials = [trial for trial in trials if distance / trial[0] > _NEAREST]
     shares = []
     for depth, focal in trials:
         camera = frame.camera._replace(fx=frame.camera.fx * focal, fy=frame.camera.fy * focal)
