@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Points, Pose, Poses, Values
+from hidden_support_ros._util.arrays import Points, Pose, Poses, Values, Vector
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.poses import invert, receded, transform
 from hidden_support_ros.objects.box import Box, box_model
@@ -25,7 +25,7 @@ class SceneObject:
 
     id: str
     kind: Kind
-    class_name: str  # "unknown" for that kind
+    class_name: str  # "unknown" for a box
     world_from_object: Pose  # the object's frame is its source mesh's own
     probability: float
     classes: Mapping[str, float] = field(default_factory=dict)  # what a hidden one might be
@@ -33,9 +33,10 @@ class SceneObject:
     disturbs: float | None = None  # the probability that removing it moves another
     would_move: Mapping[str, float] = field(default_factory=dict)  # the same for each, by id
     picks_to_free: tuple[str, ...] | None = None  # ends with this one; None if none is safe
-    size: tuple[float, float, float] | None = None  # of an unknown one's box, centred on its pose
+    size: tuple[float, float, float] | None = None  # of a box, which is centred on its pose
     fixed: bool = False  # an unknown one that is part of something too large to pick
     origin: Origin = "seen"
+    lift: Vector | None = None  # the unit direction in the world in which to draw it out
 
     @classmethod
     def of(cls, estimate: Estimate) -> "SceneObject":
@@ -64,7 +65,8 @@ class SceneObject:
         return Body(model, self.world_from_object)
 
     def moved(self, new_from_world: Pose) -> "SceneObject":
-        return replace(self, world_from_object=new_from_world @ self.world_from_object)
+        lift = None if self.lift is None else new_from_world[:3, :3] @ self.lift
+        return replace(self, world_from_object=new_from_world @ self.world_from_object, lift=lift)
 
 
 class Alternative(NamedTuple):
@@ -92,6 +94,13 @@ class Notice(NamedTuple):
 
     code: str
     message: str
+
+
+class NextView(NamedTuple):
+    """Where to look from to settle most doubt."""
+
+    world_from_camera: Pose
+    gain: float
 
 
 class Occupancy(NamedTuple):
@@ -123,6 +132,7 @@ class Scene:
     region: Box | None = None  # in which objects were sought, if it was given
     warnings: tuple[Notice, ...] = ()
     symmetries: Mapping[str, Poses] = field(default_factory=dict)  # of each class in the scene
+    next_view: NextView | None = None
 
     @classmethod
     def of(cls, estimates: Iterable[Estimate], table_from_camera: Pose) -> "Scene":
@@ -158,7 +168,7 @@ class Scene:
         def all_moved(objects: Iterable[SceneObject]) -> tuple[SceneObject, ...]:
             return tuple(item.moved(new_from_world) for item in objects)
 
-        table, grid = self.world_from_table, self.hidden_occupancy
+        table, grid, view = self.world_from_table, self.hidden_occupancy, self.next_view
         return replace(
             self,
             world_from_camera=new_from_world @ self.world_from_camera,
@@ -167,6 +177,7 @@ class Scene:
             alternatives=tuple(Alternative(w, all_moved(items)) for w, items in self.alternatives),
             hidden_occupancy=grid and Occupancy(new_from_world @ grid.world_from_grid, *grid[1:]),
             region=self.region and self.region.moved(new_from_world),
+            next_view=view and NextView(new_from_world @ view.world_from_camera, view.gain),
         )
 
     def scaled(self, factor: float, library: Library) -> "Scene":
@@ -247,6 +258,11 @@ class Scene:
             document["region"] = self.region.to_document()
         if self.world_from_table is not None:
             document["world_from_table"] = self.world_from_table.round(7).tolist()
+        if view := self.next_view:
+            document["next_view"] = {
+                "world_from_camera": view.world_from_camera.round(7).tolist(),
+                "gain": round(view.gain, _DIGITS),
+            }
         if grid := self.hidden_occupancy:
             document["hidden_occupancy"] = {
                 "world_from_grid": grid.world_from_grid.round(7).tolist(),
@@ -262,7 +278,7 @@ class Scene:
         if document["format"] != FORMAT:
             raise InputError(f"the scene has format {document['format']}; expected {FORMAT}")
         table, grid = document.get("world_from_table"), document.get("hidden_occupancy")
-        region = document.get("region")
+        region, view = document.get("region"), document.get("next_view")
         return cls(
             np.array(document["world_from_camera"], dtype=float),
             tuple(map(_object, document["objects"])),
@@ -284,6 +300,7 @@ class Scene:
             region and Box(np.array(region["world_from_object"], float), np.array(region["size"])),
             tuple(Notice(**entry) for entry in document.get("warnings", ())),
             {name: np.array(turns) for name, turns in document.get("symmetries", {}).items()},
+            view and NextView(np.array(view["world_from_camera"], float), view["gain"]),
         )
 
 
@@ -300,6 +317,8 @@ def _entry(item: SceneObject) -> dict[str, Any]:
         entry["classes"] = _rounded(item.classes)
     if item.unexplained:
         entry["unexplained"] = True
+    if item.lift is not None:
+        entry["lift"] = item.lift.round(7).tolist()
     if item.disturbs is not None:
         entry["disturbs"] = round(item.disturbs, _DIGITS)
         entry["would_move"] = _rounded(item.would_move)
@@ -308,7 +327,7 @@ def _entry(item: SceneObject) -> dict[str, Any]:
 
 
 def _object(entry: dict[str, Any]) -> SceneObject:
-    picks, is_box = entry.get("picks_to_free"), entry["kind"] == "unknown"
+    picks, is_box = entry.get("picks_to_free"), "size" in entry
     return SceneObject(
         entry["id"],
         entry["kind"],
@@ -323,6 +342,7 @@ def _object(entry: dict[str, Any]) -> SceneObject:
         tuple(entry["size"]) if is_box else None,
         entry.get("fixed", False),
         entry.get("origin") or _origin_by_id(entry),
+        np.array(entry["lift"], float) if "lift" in entry else None,
     )
 
 

@@ -45,7 +45,7 @@ class Estimate:
 
     @property
     def kind(self) -> Kind:
-        if self.body.model.box:
+        if self.body.model.box and self.origin != "imagined":
             return "unknown"
         return "visible" if self.origin == "seen" else "hidden"
 
