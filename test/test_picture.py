@@ -16,7 +16,7 @@ from hidden_support_ros.geometry.poses import (
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.picture import draw_overlay, draw_picture
+from hidden_support_ros.picture import draw_overlay, draw_picture, instance_image
 from hidden_support_ros.simulation.views import take_view
 
 LIBRARY = Library.load()
@@ -126,3 +126,30 @@ def test_objects_with_no_floor_still_show_from_the_side(pose):
     picture = draw_picture(frame, Scene(TABLE_FROM_CAMERA, (PLATE,)), LIBRARY)
     side = picture[60:520, picture.shape[1] // 2 + 20 : -30]
     assert (side.min(axis=2) < 220).mean() > 0.05
+
+
+def test_the_instance_image_names_the_object_at_each_pixel(demo):
+    objects = [
+        SceneObject(str(n), "hidden" if hidden else "visible", model.name, pose, 1.0)
+        for n, ((model, pose), hidden) in enumerate(zip(demo.bodies, demo.hidden, strict=True))
+    ]
+    off = make_pose(translation=[0.003, 0.002, 0])
+    scene = Scene(demo.table_from_camera, tuple(item.moved(off) for item in objects), np.eye(4))
+    image, true = instance_image(demo.frame, scene, LIBRARY), demo.instances + 1
+    assert image.dtype == np.uint16
+    assert (image != true).sum() < 0.02 * (true > 0).sum()
+
+    holed = demo.frame.depth * (np.arange(640) % 2).astype(np.float32)
+    arm = np.broadcast_to(np.arange(640) > 400, true.shape)
+    image = instance_image(replace(demo.frame, depth=holed, robot=arm), scene, LIBRARY)
+    assert not image[arm].any()
+    assert (image != true)[~arm].sum() < 0.1 * (true[~arm] > 0).sum()
+
+
+def test_a_box_takes_the_pixels_of_what_it_bounds_and_a_fixture_none():
+    view, box = view_of(), Box(make_pose(translation=[0, 0, 0.04]), np.array([0.3, 0.3, 0.06]))
+    bound = SceneObject("unknown_1", "unknown", "unknown", box.pose, 1.0, size=(0.3, 0.3, 0.06))
+    image = instance_image(view.frame, replace(SCENE, objects=(CAN, bound)), LIBRARY)
+    assert np.array_equal(image == 2, view.instances == 0)
+    walled = replace(view.frame, fixtures=(box,))
+    assert not instance_image(walled, replace(SCENE, objects=()), LIBRARY).any()
