@@ -56,7 +56,7 @@ def _floor_gaps(frame: Frame, local: Scene) -> DepthImage:
 def _nearest(
     camera: Camera, depth: DepthImage, bodies: Sequence[Body], drawn: IdImage, gaps: DepthImage
 ) -> IdImage:
-    """The index of the body nearest to each reading, or -1 if none is within its entry of `gaps`."""
+    """The index of the body nearest to each reading, or -1 if none is nearer than `gaps`."""
     nearest = np.full(depth.shape, -1, np.int16)
     for index, (model, pose) in enumerate(bodies):
         low, high = model.bounds

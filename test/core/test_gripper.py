@@ -13,7 +13,7 @@ def test_the_gripper_carries_off_what_lies_on_an_object(demo, library, index, mo
     view, report = lift_nearest(demo, demo.bodies[index].centre, UP, library)
     assert report.startswith(f"took {demo.bodies[index].model.name}; ")
     assert len(view.bodies) == len(demo.bodies) - 1
-    assert int(report.split()[2]) >= moved if moved else report.endswith("0 others moved")
+    assert report.endswith(f"; {moved} others moved")
 
 
 def test_the_gripper_takes_nothing_from_empty_space(demo, library):
