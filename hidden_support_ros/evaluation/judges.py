@@ -1,26 +1,35 @@
-"""Physics engines that judge a scene: let it go for a second, and see what moves."""
+"""Physics engines that judge a scene: let it go or lift an object, and see what moves."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Points
+from hidden_support_ros._util.arrays import Points, Vector
 from hidden_support_ros.errors import needs_extra
 from hidden_support_ros.objects.model import Body
+from hidden_support_ros.physics.lift import Lift
 
 FRICTION = 0.8
 SECONDS = 1.0
 BOX_DENSITY = 300.0  # kg/m^3, whatever the pipeline assumes
 
 
+class Engine(Protocol):
+    def __call__(
+        self, bodies: Sequence[Body], fixtures: Sequence[Body], lift: Lift | None = None, /
+    ) -> list[Body]:
+        """Where the objects are after `SECONDS`, or after the lift."""
+
+
 @dataclass(frozen=True)
 class Judge:
     """All bodies are in the table's frame."""
 
-    engine: Callable[[Sequence[Body], Sequence[Body]], list[Body]]  # takes objects and fixtures
+    engine: Engine
     fixtures: Sequence[Body] = ()
 
     def among(self, fixtures: Sequence[Body]) -> "Judge":
@@ -28,11 +37,20 @@ class Judge:
 
     def let_go(self, bodies: Sequence[Body]) -> list[Body]:
         """Where the objects end up."""
-        return self.engine(bodies, self.fixtures)
+        return _as(bodies, self.engine([*map(_weighed, bodies)], self.fixtures))
+
+    def lift(self, bodies: Sequence[Body], index: int, direction: Vector) -> list[Body]:
+        """Where the other objects end up when one is drawn out along a unit direction."""
+        ends = self.engine([*map(_weighed, bodies)], self.fixtures, Lift(index, direction))
+        return [body for place, body in enumerate(_as(bodies, ends)) if place != index]
 
     def __call__(self, bodies: Sequence[Body]) -> Points:
         """The displacement of each centre, as a vector."""
-        return displacements(bodies, self.let_go([_weighed(body) for body in bodies]))
+        return displacements(bodies, self.let_go(bodies))
+
+
+def _as(bodies: Sequence[Body], ends: Sequence[Body]) -> list[Body]:
+    return [Body(body.model, end.pose) for body, end in zip(bodies, ends, strict=True)]
 
 
 def _weighed(body: Body) -> Body:
@@ -51,19 +69,23 @@ def displacements(before: Sequence[Body], after: Sequence[Body]) -> Points:
 def open_judge(engine: str) -> Iterator[Judge]:
     """`engine` is mujoco or pybullet. Only the chosen one is imported."""
     if engine == "pybullet":
-        from hidden_support_ros.physics.world import World
+        from hidden_support_ros.physics.gripper import GripperWorld
 
-        with World(FRICTION) as world:
+        with GripperWorld(FRICTION) as world:
 
-            def let_go(bodies: Sequence[Body], fixtures: Sequence[Body]) -> list[Body]:
+            def simulate(
+                bodies: Sequence[Body], fixtures: Sequence[Body], lift: Lift | None = None
+            ) -> list[Body]:
+                if lift:
+                    return world.lift(bodies, lift, fixtures)
                 world.reset(fixtures, fixed=True)
                 for body in bodies:
                     world.add(body)
                 world.run(SECONDS)
                 return world.bodies[len(fixtures) :]
 
-            yield Judge(let_go)
+            yield Judge(simulate)
     else:
         with needs_extra("evaluate"):
             from hidden_support_ros.evaluation import mujoco_world
-        yield Judge(partial(mujoco_world.let_go, friction=FRICTION, seconds=SECONDS))
+        yield Judge(partial(mujoco_world.simulate, friction=FRICTION, seconds=SECONDS))

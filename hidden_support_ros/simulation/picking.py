@@ -6,7 +6,7 @@ from hidden_support_ros._util.arrays import Vector
 from hidden_support_ros.geometry.poses import transform, unit
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.physics.gripper import GripperWorld
-from hidden_support_ros.physics.lift import MOVED
+from hidden_support_ros.physics.lift import MOVED, Lift
 from hidden_support_ros.simulation.views import View, take_view
 
 _GRASP = 0.03  # metres from the middle of an object's bounding box
@@ -22,7 +22,8 @@ def lift_nearest(view: View, point: Vector, lift: Vector, library: Library) -> t
     index, rest = int(np.argmin(gaps)), list(view.bodies)
     taken = rest.pop(index)
     with GripperWorld(fixtures=view.fixtures) as world:
-        after = world.lift(view.bodies, index, unit(lift))
+        after = world.lift(view.bodies, Lift(index, unit(lift)))
+        del after[index]
         world.settle(max_seconds=3.0)
         heap = world.bodies
     moves = (np.linalg.norm(a.centre - b.centre) for a, b in zip(rest, after, strict=True))
