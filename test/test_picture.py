@@ -17,6 +17,7 @@ from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.picture import draw_overlay, draw_picture, instance_image
+from hidden_support_ros.picture.paint import TEAL
 from hidden_support_ros.simulation.views import take_view
 
 LIBRARY = Library.load()
@@ -153,3 +154,17 @@ def test_a_box_takes_the_pixels_of_what_it_bounds_and_a_fixture_none():
     assert np.array_equal(image == 2, view.instances == 0)
     walled = replace(view.frame, fixtures=(box,))
     assert not instance_image(walled, replace(SCENE, objects=()), LIBRARY).any()
+
+
+def test_the_picture_names_each_object_and_marks_the_first_picks():
+    def drawn(plate, *order):
+        scene = replace(SCENE, objects=(plate, CAN), pick_order=order)
+        return draw_picture(view_of().frame, scene, LIBRARY).astype(int)
+
+    def teal(picture):
+        return (np.abs(picture - 255 * np.array(TEAL)).max(axis=2) < 4).sum()
+
+    plain, tagged = drawn(PLATE), drawn(PLATE, "plate_1")
+    assert (plain != drawn(replace(PLATE, id="dish_1"))).any(axis=2).sum() > 100
+    assert teal(plain) == 0 < teal(tagged)
+    assert teal(drawn(replace(PLATE, lift=np.array([0.8, 0, 0.6])), "plate_1")) > teal(tagged) + 100

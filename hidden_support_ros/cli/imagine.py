@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from hidden_support_ros.cell.description import described
 from hidden_support_ros.cli.answers import discard_answer, save_answer, show_warnings
 from hidden_support_ros.cli.options import BAD_INPUT, add_config_arguments, report, settings_from
 from hidden_support_ros.cli.verbose import warm_up_quietly
@@ -29,6 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--picture", action="store_true", help="also draw the view and a cut-away in picture.png"
     )
     parser.add_argument(
+        "--export", action="store_true", help="also write the scene as a MuJoCo model, scene.xml"
+    )
+    parser.add_argument(
         "--sequence", action="store_true", help="the frames are of one heap: remember between them"
     )
     parser.add_argument("--free", metavar="ID", help="print the safe picks that free this object")
@@ -45,6 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     boxes_of_fixtures(config.fixtures)  # a bad mesh is refused once, and before the slow start
     pipeline, memory = Pipeline(config), Memory() if arguments.sequence else None
     errors: list[InputError] = []
+    extras = arguments.picture, arguments.export
     frames = _readable(arguments.sources, arguments.out, config, pipeline.all_names, errors)
     for count, (path, name, frame) in enumerate(tqdm(frames, unit="frame", disable=None)):
         if count == 0:
@@ -52,9 +57,10 @@ def run(arguments: argparse.Namespace) -> int:
         _log.debug("answering %s", path)
         try:
             with reading(path):
-                scene = pipeline.imagine(frame, memory)
+                whole = described(frame, config)  # with the fixtures of the settings
+                scene = pipeline.imagine(whole, memory)
             show_warnings(scene, path)
-            save_answer(arguments.out / name, scene, frame, pipeline.library, arguments.picture)
+            save_answer(arguments.out / name, scene, whole, pipeline.library, *extras)
             if arguments.free:
                 with reading(path):
                     picks = scene[arguments.free].picks_to_free

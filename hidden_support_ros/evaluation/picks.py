@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.evaluation.inputs import Inputs
-from hidden_support_ros.evaluation.judges import Judge
+from hidden_support_ros.evaluation.judges import Judge, displacements
 from hidden_support_ros.evaluation.matching import centre_distances, same_class
 from hidden_support_ros.evaluation.tally import Comparison, Tally
 from hidden_support_ros.frame import Frame
@@ -25,6 +25,8 @@ from hidden_support_ros.scene import Scene
 from hidden_support_ros.simulation.views import take_view
 
 _FIRST = 3  # the picks that a robot might make before it looks again
+_SETTLINGS = 4  # runs of the judge, at most, in which a heap may come to rest
+_AT_REST = 0.002  # metres in a run
 
 Heap = dict[int, Body]  # what is left of the true objects, by their first index
 Chooser = Callable[[Heap], Lift]  # whose `body` is such an index
@@ -89,9 +91,7 @@ class Clearing:
     @cached_property
     def heap(self) -> Heap:
         """Settled in the judge first, so that no lift is blamed for what would move anyway."""
-        return dict(
-            enumerate(self._judge.let_go(list(self._as_seen.values())) if self._as_seen else ())
-        )
+        return self._settled(self._as_seen)
 
     @cached_property
     def lifts(self) -> dict[str, Lift]:
@@ -104,6 +104,14 @@ class Clearing:
         ends = self._judge.lift(list(heap.values()), list(heap).index(lift.body), lift.direction)
         after = dict(zip(rest, ends, strict=True))
         return after, [k for k in rest if np.linalg.norm(after[k].centre - heap[k].centre) > MOVED]
+
+    def _settled(self, heap: Heap) -> Heap:
+        for _ in range(_SETTLINGS if heap else 0):
+            before = list(heap.values())
+            heap = dict(zip(heap, self._judge.let_go(before), strict=True))
+            if np.abs(displacements(before, list(heap.values()))).max() < _AT_REST:
+                break
+        return heap
 
     def _is_called_safe(self, name: str) -> bool:
         risk = self.comparison.scene[name].disturbs
@@ -154,7 +162,7 @@ class Clearing:
         while heap.keys() & self._seen:
             heap, moved = self.pick(heap, choose(heap))
             if moved:  # let all come to rest, and drop what the lifted object carried
-                heap = dict(zip(heap, self._judge.let_go(list(heap.values())), strict=True))
+                heap = self._settled(heap)
             count += bool(moved)
         return count
 

@@ -16,7 +16,7 @@ TIME_STEP = 0.002
 class Model:
     """An MJCF document under construction. Its bodies count from 1, in the order of adding."""
 
-    def __init__(self, world_from_floor: Pose, friction: float) -> None:
+    def __init__(self, world_from_floor: Pose | None, friction: ArrayLike) -> None:
         self.root = Element("mujoco")
         SubElement(self.root, "size", memory="256M")
         # Elliptic cones, stiff friction and several points to a contact keep a heap from creeping.
@@ -24,12 +24,12 @@ class Model:
             self.root, "option", timestep=text(TIME_STEP), cone="elliptic", impratio="10"
         )
         SubElement(self.option, "flag", multiccd="enable")
-        SubElement(SubElement(self.root, "default"), "geom", friction=text(friction))
+        defaults = SubElement(self.root, "default")
+        self.geoms = SubElement(defaults, "geom", friction=text(friction))
         self.assets = SubElement(self.root, "asset")
         self.world = SubElement(self.root, "worldbody")
-        self.floor = SubElement(
-            self.world, "geom", placing(world_from_floor), type="plane", size="0 0 1"
-        )
+        if world_from_floor is not None:
+            SubElement(self.world, "geom", placing(world_from_floor), type="plane", size="0 0 1")
         self._meshes: dict[ObjectModel, list[str]] = {}
 
     def add(self, body: Body, free: bool = True) -> Element:

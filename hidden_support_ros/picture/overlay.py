@@ -12,6 +12,7 @@ from hidden_support_ros.geometry.render import NOTHING
 from hidden_support_ros.geometry.shading import shade
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.picture.cell import mark_floor, mark_region
+from hidden_support_ros.picture.labels import label
 from hidden_support_ros.picture.paint import INK, WARM, banner, caption, outline, tint
 from hidden_support_ros.picture.subject import (
     Subject,
@@ -56,7 +57,7 @@ def draw_overlay(frame: Frame, scene: Scene, library: Library) -> ColorImage:
 def draw_close_up(
     frame: Frame, scene: Scene, library: Library, size: tuple[int, int]
 ) -> ColorImage:
-    """The part of the camera's image around the heap, with hidden objects only outlined."""
+    """The part of the camera's image around the heap, with ids, and hidden objects outlined."""
     subject = Subject.of(scene, library, scene.world_from_camera)
     whole = np.array([frame.camera.width, frame.camera.height], float)
     points = subject.points_of_interest()
@@ -77,6 +78,7 @@ def draw_close_up(
     instances = render_bodies(camera, subject.hidden).instances
     tint(image, instances != NOTHING, WARM, 0.14)
     outline(image, instances, WARM, 1.3 * line)
+    label(image, camera, scene, library)
     return image
 
 

@@ -25,6 +25,7 @@ VIOLET = (0.5, 0.32, 0.9)
 DEEP_WARM = (0.78, 0.26, 0.02)
 GREEN = (0.0, 0.66, 0.36)  # the floor
 BLUE = (0.05, 0.5, 0.95)  # the region
+TEAL = (0.0, 0.42, 0.47)  # the first picks
 _ALERT = (1.0, 0.93, 0.6)
 _MAX_LINES = 2  # of one warning
 
@@ -62,13 +63,20 @@ def outline(
     tint(image, line, color, opacity * coverage)
 
 
-def caption(image: ColorImage, masks: Sequence[Mask], texts: Sequence[str], size: int) -> None:
-    """Name each mask on a tag near it, with a line to its middle."""
+def caption(
+    image: ColorImage,
+    masks: Sequence[Mask],
+    texts: Sequence[str],
+    size: int,
+    color: Sequence[float] = DEEP_WARM,
+    busy: Mask | None = None,
+) -> None:
+    """Name each mask on a tag near it, with a line to its middle. Tags keep off what is `busy`."""
     if not masks:
         return
     page = Image.fromarray(image)
     pen = ImageDraw.Draw(page)
-    layout = _Layout(np.logical_or.reduce(masks), cell=size // 3)
+    layout = _Layout(np.logical_or.reduce(masks) if busy is None else busy, cell=size // 3)
     tags = []
     for mask, text in zip(masks, texts, strict=True):
         rows, columns = np.nonzero(mask)
@@ -78,10 +86,10 @@ def caption(image: ColorImage, masks: Sequence[Mask], texts: Sequence[str], size
         extent = np.array([pen.textlength(text, font(size)) + 1.3 * size, 1.8 * size])
         middle = layout.place(extent, near=np.array([spot[0], rows.max()]))
         tags.append((text, middle, extent))
-        pen.line([*spot, *middle], as_bytes(DEEP_WARM), max(size // 10, 1))
-        pen.ellipse(_box(spot, 0.4 * size), "white", as_bytes(DEEP_WARM), size // 12)
+        pen.line([*spot, *middle], as_bytes(color), max(size // 10, 1))
+        pen.ellipse(_box(spot, 0.4 * size), "white", as_bytes(color), size // 12)
     for text, middle, extent in tags:
-        pen.rounded_rectangle(_box(middle, extent), size // 2, as_bytes(DEEP_WARM))
+        pen.rounded_rectangle(_box(middle, extent), size // 2, as_bytes(color))
         pen.text(tuple(middle), text, "white", font(size), "mm")
     image[:] = np.asarray(page)
 

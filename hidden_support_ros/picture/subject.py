@@ -131,8 +131,10 @@ def likeliest_classes(item: SceneObject, count: int = 2) -> list[str]:
 
 
 def _caption(item: SceneObject) -> str:
-    what = ", ".join(likeliest_classes(item)) or _spoken(item.class_name)
-    return f"{item.probability:.0%} there: {what}"
+    what = ", ".join(likeliest_classes(item)) or (
+        "a box" if item.size else _spoken(item.class_name)
+    )
+    return f"{item.id}, {item.probability:.0%} there: {what}"
 
 
 def _spoken(class_name: str) -> str:
