@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from hidden_support_ros.errors import InputError, describe_invalid, reading
 from hidden_support_ros.objects.documents import checked_box
@@ -117,6 +117,22 @@ class HiddenConfig(Group):
         0.05, "Hidden objects less likely than this are left out", within=(0.0, 1.0)
     )
     calibration: str = setting("", "A calibration file to use instead of the shipped one")
+    shape: Literal["any", "box"] = setting(
+        "any", "What a guess may be: a class of the library or a box, or always a box"
+    )
+
+
+class NextViewConfig(Group):
+    min_range: float = setting(0.45, "The nearest that the camera may be", "m", (0.1, 5.0))
+    max_range: float = setting(0.8, "The farthest that the camera may be", "m", (0.1, 5.0))
+    min_elevation: float = setting(26.0, "The least that it may look down", "degrees", (0.0, 90.0))
+    max_elevation: float = setting(90.0, "The most that it may look down", "degrees", (0.0, 90.0))
+
+    @model_validator(mode="after")
+    def _has_room(self) -> "NextViewConfig":
+        if self.min_range > self.max_range or self.min_elevation > self.max_elevation:
+            raise InputError("min_range and min_elevation must not be above their max")
+        return self
 
 
 class SearchConfig(Group):
@@ -135,7 +151,9 @@ class Config(Group):
     method: Literal["full", "paper", "wgan", "regression", "visible"] = setting(
         "full", "Our best, the paper's system, its two baselines, or visible objects only"
     )
-    library: str = setting("", "A folder of objects that extends the built-in ones")
+    library: str = setting(
+        "", "A folder of objects that extends the built-in ones, or none for no objects"
+    )
     classes: str = setting("", "The only classes in the cell, with commas between; empty for all")
     seed: int = setting(0, "The same seed and frame give the same answer", within=(0, 2**31 - 1))
     device: str = setting("auto", "auto, cpu, cuda or cuda:N; auto takes a GPU that works")
@@ -153,6 +171,7 @@ class Config(Group):
     generator: GeneratorConfig = GeneratorConfig()
     search: SearchConfig = SearchConfig()
     hidden: HiddenConfig = HiddenConfig()
+    next_view: NextViewConfig = NextViewConfig()
 
     @field_validator("classes", mode="before")
     @classmethod

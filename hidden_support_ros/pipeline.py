@@ -61,8 +61,8 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, so that the first frame is as quick as the rest."""
-        if self.config.classes:  # the scene for it needs the built-in objects
-            Pipeline(self.config.model_copy(update={"classes": ""})).warm_up()
+        if self.config.classes or not self.library:  # the scene for it needs the built-in objects
+            Pipeline(self.config.model_copy(update={"classes": "", "library": ""})).warm_up()
             return
         memory = Memory()
         for frame in rehearsal(self.library):
@@ -122,6 +122,9 @@ class Pipeline:
 
     def register(self, job: Job) -> tuple[Job, list[Estimate]]:
         """The visible objects of known class, and the cell with what they tell of it."""
+        if not self.library:
+            job.watch.lap("visible")
+            return job, []
         registration = self._registration(job)
         if (factor := registration.scale(job.frame.scaled(job.seen.scale))) != 1:
             scale = round(factor * job.seen.scale, 3)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from hidden_support_ros._util.arrays import Mask, Points
+from hidden_support_ros._util.arrays import DepthImage, Mask, Points
+from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.field import signed_distances
 from hidden_support_ros.objects.model import Body
@@ -42,3 +43,32 @@ def find_robot(frame: Frame, labelled: Mask) -> Robot | None:
     points = frame.camera.back_project(rows, columns, frame.depth[rows, columns])
     widened = maximum_filter(mask, 2 * round(_FRINGE * frame.camera.fx) + 1)
     return Robot(mask | (widened & ~labelled), points)
+
+
+@kernel
+def readings_on(
+    drawn: DepthImage, focal: float, padding: float, depth: DepthImage, stride: int, border: int
+) -> Mask:
+    """The pixels that read within `padding` of a drawn surface on each axis, or read nothing there.
+
+    `drawn` has every `stride`th pixel of `depth`, and `border` more on each side.
+    """
+    nearest, farthest = drawn, np.where(np.isfinite(drawn), drawn, np.float32(0))
+    for _ in range(2):  # along the rows, and then along the columns
+        near, far = np.full_like(nearest, np.inf), np.zeros_like(farthest)
+        for row, column in np.ndindex(nearest.shape):
+            if farthest[row, column]:
+                low, high = nearest[row, column], farthest[row, column]
+                reach = int(padding * focal / low) + 1
+                for other in range(max(column - reach, 0), min(column + reach + 1, near.shape[1])):
+                    near[row, other] = min(near[row, other], low)
+                    far[row, other] = max(far[row, other], high)
+        nearest, farthest = near.T.copy(), far.T.copy()
+    mask = np.zeros(depth.shape, np.bool_)
+    for row in range(depth.shape[0]):
+        lows, highs = nearest[row // stride + border], farthest[row // stride + border]
+        for column in range(depth.shape[1]):
+            z, at = depth[row, column], column // stride + border
+            if highs[at]:  # a face that is seen edge on goes deeper than the pixels drawn of it
+                mask[row, column] = z == 0 or lows[at] - padding < z < highs[at] + 2 * padding
+    return mask

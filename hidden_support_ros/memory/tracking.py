@@ -41,6 +41,7 @@ class Prior:
     seen: Observation
     library: Library
     names: Names
+    taken: frozenset[str]
 
     @cached_property
     def estimates(self) -> list[Estimate]:
@@ -76,7 +77,7 @@ class Prior:
 
     def unrefuted(self, visible: Sequence[Estimate]) -> list[Estimate]:
         """Of the objects not in view now, those whose place is neither seen empty nor taken."""
-        in_view = {each.id for each in visible}
+        in_view = {each.id for each in visible} | self.taken
         kept = []
         for old in (o for o in self.estimates if o.kind != "unknown" and o.id not in in_view):
             if doubt := self._refutation(old, visible):
