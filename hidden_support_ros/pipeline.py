@@ -170,7 +170,9 @@ class Pipeline:
         return scene.without([each.id for each in job.seen.fixed_bodies])
 
     def _warned(self, job: Job, scene: Scene, estimates: list[Estimate]) -> Scene:
-        return replace(scene, warnings=tuple(warnings_of(job.seen, estimates, MAX_BOXES)))
+        return replace(
+            scene, warnings=tuple(warnings_of(job.seen, estimates, MAX_BOXES, bool(self.library)))
+        )
 
     def _registration(self, job: Job) -> Registration:
         registration = Registration(job.seen, self.library, self.config.fit, job.rng)

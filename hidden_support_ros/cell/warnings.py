@@ -22,7 +22,7 @@ _READ = 0.5  # the share of readings that a view needs, to be called empty
 
 
 def warnings_of(
-    seen: Observation, estimates: Sequence[Estimate], max_boxes: int
+    seen: Observation, estimates: Sequence[Estimate], max_boxes: int, has_library: bool
 ) -> Iterator[Notice]:
     if not seen.has_gravity:
         yield Notice(
@@ -44,7 +44,7 @@ def warnings_of(
         )
     classes = seen.coarse(seen.masks.classes)
     is_unlabelled = seen.masks.is_complete and not ((classes >= 0) | (classes == ANY_CLASS)).any()
-    if is_unlabelled and seen.raised.any():
+    if is_unlabelled and has_library and seen.raised.any():
         yield Notice("no_labels", "the mask marks no class of the library, so nothing is posed")
     for doubt, count in Counter(each.doubt for each in estimates if each.doubt).items():
         yield Notice(doubt, _DOUBTS[doubt].format(count))

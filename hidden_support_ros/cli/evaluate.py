@@ -42,6 +42,7 @@ _KINDS = (
     "bins",
     "totes",
     "packed",
+    "parcels",
 )
 
 
@@ -67,8 +68,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--picks",
-        choices=["open", "closed"],
-        help="also clear each true heap by the pick order; closed looks again before each pick too",
+        choices=["first", "open", "closed"],
+        help="also lift objects from each true heap: the first three picks; all, and in the pick "
+        "order; or also looking again before each pick",
     )
     parser.add_argument(
         "--others", metavar="DIR", help="a library that has the true objects of unknown class"
@@ -96,7 +98,7 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--masks",
         choices=["classes", "instances", "both", "none"],
-        help="instances have no classes (default: what a frame has; classes for simulated ones)",
+        help="instances have no classes (default: what a frame has, or its kind suits)",
     )
     group.add_argument("--no-color", action="store_true", help="withhold the colour image")
     group.add_argument(
@@ -107,7 +109,8 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
 def inputs_from(arguments: argparse.Namespace) -> "Inputs":
     from hidden_support_ros.evaluation.inputs import Inputs, Masks
 
-    masks: Masks | None = arguments.masks or (None if arguments.folders else "classes")
+    usual: Masks = "instances" if vars(arguments).get("simulate") == "parcels" else "classes"
+    masks: Masks | None = arguments.masks or (None if arguments.folders else usual)
     return Inputs(masks, not arguments.no_color, arguments.cell)
 
 
@@ -176,7 +179,7 @@ def run(arguments: argparse.Namespace) -> int:
             tally = comparison.tally(judge)
             if judge and arguments.picks:
                 clearing = Clearing(comparison, judge)
-                tally |= clearing.tally()
+                tally |= clearing.first_picks() if arguments.picks == "first" else clearing.tally()
                 tally |= (
                     clearing.closed_loop(pipeline(), inputs) if arguments.picks == "closed" else {}
                 )

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Mask, Points, Values
+from hidden_support_ros._util.arrays import Mask
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.geometry.field import signed_distances
-from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.geometry.render import render
-from hidden_support_ros.objects.box import Box
+from hidden_support_ros.objects.box import distances_to
 from hidden_support_ros.objects.model import Body
 
 COVERED = 0.015  # metres from a reported object
@@ -22,7 +20,7 @@ def coverage(frame: Frame, masked: Mask, reported: Sequence[Body]) -> dict[str, 
     depth = frame.depth[rows, columns]
     points = uncovered = frame.camera.back_project(rows, columns, depth)
     for body in reported:
-        uncovered = uncovered[_distances(body, uncovered) > COVERED]
+        uncovered = uncovered[distances_to(body, uncovered) > COVERED]
     boxes = [(model.mesh, pose) for model, pose in reported if model.box]
     entry = render(frame.camera, boxes).depth[rows, columns]
     before = (1 - entry / depth) * np.linalg.norm(points, axis=1)
@@ -31,11 +29,3 @@ def coverage(frame: Frame, masked: Mask, reported: Sequence[Body]) -> dict[str, 
         "uncovered_pixels": len(uncovered),
         "boxed_in_pixels": (before >= BOXED_IN).sum(),
     }
-
-
-def _distances(body: Body, points: Points) -> Values:
-    """0 or less inside. A large box's own field is too coarse for this."""
-    if not body.model.box:
-        return signed_distances(body.model.field, body.pose, points)
-    beyond = np.abs(transform(invert(body.pose), points)) - Box.of(body).size / 2
-    return np.asarray(np.linalg.norm(beyond.clip(min=0), axis=1))

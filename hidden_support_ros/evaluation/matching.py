@@ -5,12 +5,14 @@ from functools import cache
 from typing import Annotated
 
 import numpy as np
+import trimesh
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from hidden_support_ros._util.arrays import Bools, Flags, Floats
 from hidden_support_ros.geometry.poses import invert, transform
+from hidden_support_ros.objects.box import distances_to
 from hidden_support_ros.objects.model import Body, ObjectModel
 
 _SAMPLES = 500
@@ -44,6 +46,23 @@ def surface_distances(true: Sequence[Body], reported: Sequence[Body], limit: flo
         if gaps[row, column] < 2 * true[row].model.radius + limit:
             distances[row, column] = surface_distance(true[row], reported[column])
     return distances
+
+
+def shape_distances(true: Sequence[Body], reported: Sequence[Body]) -> Floats:
+    """For shapes of any class: the greater of the mean distances from each surface to the other."""
+    distances = np.full((len(true), len(reported)), np.inf)
+    gaps = centre_distances([body.centre for body in true], [body.centre for body in reported])
+    for row, column in np.argwhere(gaps < np.reshape([b.model.radius for b in true], (-1, 1))):
+        pair = true[row], reported[column]
+        distances[row, column] = max(_mean_distance(*pair), _mean_distance(*pair[::-1]))
+    return distances
+
+
+def _mean_distance(source: Body, target: Body) -> float:
+    """Over the source's surface, by area."""
+    surface = trimesh.Trimesh(*source.model.mesh, process=False)
+    samples = trimesh.sample.sample_surface(surface, _SAMPLES, seed=0)[0]
+    return float(np.abs(distances_to(target, transform(source.pose, samples))).mean())
 
 
 def centre_distances(first: Sequence[Floats] | Floats, second: Sequence[Floats] | Floats) -> Floats:

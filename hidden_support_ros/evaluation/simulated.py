@@ -24,6 +24,7 @@ from hidden_support_ros.objects.model import Body, save_model
 from hidden_support_ros.simulation.faults import Faults
 from hidden_support_ros.simulation.heaps import Heap
 from hidden_support_ros.simulation.noise import SensorNoise
+from hidden_support_ros.simulation.parcels import parcel_heap
 from hidden_support_ros.simulation.parts import PACKED, POURED, part, part_names, solid_part
 from hidden_support_ros.simulation.totes import pack_goods, pour_parts, random_tote
 from hidden_support_ros.simulation.views import View, random_camera, random_view, take_view
@@ -40,7 +41,7 @@ class Selection:
     """The same selection gives the same heaps and views, whatever `noisy` and `inputs` are."""
 
     data: Path
-    kind: Literal["heaps", "hard", "covers", "totes", "packed"] | Cell = "heaps"
+    kind: Literal["heaps", "hard", "covers", "totes", "packed", "parcels"] | Cell = "heaps"
     split: Split = "test"
     noisy: bool = False
     seed: int = 0
@@ -104,7 +105,10 @@ def _frames(
             if selection.kind == "hard" or selection.kind.endswith("covers"):
                 found = _hard_view(bodies, everything, local, rng)
             else:
-                found = random_view(bodies, everything, rng, fixtures=fixtures)
+                # Parcels seldom hide a supporter from a random view, so half get a hard one.
+                is_hard = selection.kind == "parcels" and rng.random() < 0.5
+                found = _hard_view(bodies, everything, local, rng) if is_hard else None
+                found = found or random_view(bodies, everything, rng, fixtures=fixtures)
             # No answer could hold where the truth itself does not.
             if found is None or not _stands(bodies, local):
                 continue
@@ -143,6 +147,8 @@ def _setups(selection: Selection, library: Library) -> Iterator[_Setup]:
         faults = draw_faults(rng)
         if kind == "totes" or kind == "packed":
             yield _tote(kind, faults, rng)
+        elif kind == "parcels":  # they have no mesh to differ from
+            yield _Setup(parcel_heap(rng), [], rng, faults)
         else:
             heap, fixtures = cell_heap(kind, library, selection.others, rng)
             yield _Setup(faults.remade(heap, fixtures), fixtures, rng, faults)

@@ -25,6 +25,7 @@ from hidden_support_ros.evaluation.matching import (
     centre_distances,
     matched,
     same_class,
+    shape_distances,
     surface_distances,
 )
 from hidden_support_ros.evaluation.truth import TrueObject, Truth
@@ -89,6 +90,7 @@ class Comparison:
             **self.gravity(),
             **self.hidden_objects(),
             **self.unknown_objects(),
+            **self.parcels(),
             **({} if judge is None else self.physics(judge)),
         }
 
@@ -148,6 +150,11 @@ class Comparison:
             "stranger_volume": sum(np.ptp(body.model.bounds, axis=0).prod() for body in bodies),
         }
 
+    def parcels(self) -> Tally:
+        clear = self._bodies([item for item in self._parcels if item.clear])
+        distances = shape_distances(clear, self._reported + self._loose_boxes)
+        return {"parcels": len(clear), "parcels_found": matched(distances, self.tolerance).sum()}
+
     def images(self) -> Tally:
         table = self.truth.table_from_camera
         if table is None and self.scene.world_from_table is not None:
@@ -194,16 +201,18 @@ class Comparison:
     def physics(self, judge: Judge) -> Tally:
         """Empty unless the true scene could itself be simulated."""
         table = self.truth.table_from_camera
-        if table is None or len(self._known) < len(self.truth.objects):
+        if table is None or len(self._known + self._parcels) < len(self.truth.objects):
             return {}
         reported = [body.moved(table) for body in self._reported]
         seen = [self._true[index].moved(table) for index in np.flatnonzero(self._seen)]
         boxes = [box.moved(table) for box in self._loose_boxes]
         fixtures = [body.moved(table) for body in self.truth.fixture_bodies()]
-        moves = judge.among(fixtures)(reported + boxes)[: len(reported)]
-        ends = np.reshape([body.centre for body in reported], (-1, 3)) + moves
-        gaps = centre_distances([body.centre for body in seen], ends)
-        gaps[~same_class(seen, reported)] = np.inf
+        parcels = [b.moved(table) for b in self._bodies([o for o in self._parcels if o.seen])]
+        moves = judge.among(fixtures)(reported + boxes)
+        ends = np.reshape([body.centre for body in reported + boxes], (-1, 3)) + moves
+        gaps = centre_distances([body.centre for body in seen + parcels], ends)
+        gaps[: len(seen)][~same_class(seen, reported + boxes)] = np.inf
+        moves = moves[: len(reported)]
         return {
             "simulated_scenes": 1,
             "holding_scenes": bool(matched(gaps, HOLDING_DISTANCE).all()),
@@ -215,6 +224,10 @@ class Comparison:
     @cached_property
     def _known(self) -> list[TrueObject]:
         return [item for item in self.truth.objects if item.class_name in self.library]
+
+    @cached_property
+    def _parcels(self) -> list[TrueObject]:
+        return [o for o in self.truth.objects if o.size and o.class_name not in self.library]
 
     @cached_property
     def _true(self) -> list[Body]:

@@ -66,7 +66,7 @@ class TrueObject(BaseModel):
         """In the camera's frame. None if its shape is not to be had."""
         if self.class_name in library:
             return Body(library[self.class_name], self.camera_from_object)
-        return Body(box_model(self.size), self.camera_from_object) if self.size else None
+        return Body(box_model(self.size, True), self.camera_from_object) if self.size else None
 
     def centre(self, library: Library) -> Vector:
         """With no mesh for its class, the origin of its pose is all that is known of its place."""
@@ -110,7 +110,8 @@ def truth_of(view: View, supporters: Collection[int]) -> Truth:
         in_view = body.moved(camera_from_table)
         fraction = view.visible_pixels[index] / max(_whole_pixels(view.frame.camera, in_view), 1)
         entry = {
-            "class": body.model.name,
+            "class": "parcel" if body.model.box else body.model.name,
+            "size": body.model.box,
             "camera_from_object": in_view.pose,
             "visible_fraction": round(min(float(fraction), 1.0), 3),
             "hidden": view.hidden[index],

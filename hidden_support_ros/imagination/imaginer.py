@@ -32,6 +32,7 @@ class Imaginer:
         device = choose_device(config.device)
         self._generator, self.device = Generator.load(path, model, device), str(device)
         self.card = self._generator.card
+        library = library or Library.load()  # with none, it still draws the classes that it learnt
         if missing := [name for name in self.card.classes if name not in library]:
             raise InputError(f"{path}: trained with {missing[0]!r}, which the library lacks")
         self.classes = [library[name] for name in self.card.classes]

@@ -14,16 +14,17 @@ from hidden_support_ros._util.arrays import (
     Matrix3,
     Points,
     Pose,
+    Values,
     Vector,
 )
 from hidden_support_ros._util.kernels import kernel
-from hidden_support_ros.geometry.field import MARGIN_CELLS, Field
+from hidden_support_ros.geometry.field import MARGIN_CELLS, Field, signed_distances
 from hidden_support_ros.geometry.mesh import Mesh
-from hidden_support_ros.geometry.poses import make_pose, receded, transform
+from hidden_support_ros.geometry.poses import invert, make_pose, receded, transform
 from hidden_support_ros.objects.model import Body, ObjectModel
 
 MIN_SIDE = 0.01  # metres, of a box around points
-_DENSITY = 250.0  # kg/m^3: household objects, over their bounding boxes
+_DENSITY = 300.0  # kg/m^3: parcels, and household objects over their bounding boxes
 _MIN_CELL, _MAX_CELLS_ACROSS = 0.006, 32
 _FACE_SIDE = 12  # surface samples along each edge of a face
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
@@ -54,8 +55,18 @@ class Box(NamedTuple):
 
     @property
     def body(self) -> Body:
+        """Something of unknown shape within this box."""
+        return Body(box_model(self._sides), self.pose)
+
+    @property
+    def cuboid(self) -> Body:
+        """An object of this very shape."""
+        return Body(box_model(self._sides, is_cuboid=True), self.pose)
+
+    @property
+    def _sides(self) -> tuple[float, float, float]:
         x, y, z = self.size.round(3).clip(0.001).tolist()
-        return Body(box_model((x, y, z)), self.pose)
+        return x, y, z
 
     @property
     def corners(self) -> Points:
@@ -75,6 +86,14 @@ class Box(NamedTuple):
         return np.asarray((np.abs(own) < self.size / 2 + margin).all(axis=1))
 
 
+def distances_to(body: Body, points: Points) -> Values:
+    """From any body's surface, negative inside. A large box's own field is too coarse for this."""
+    if not body.model.box:
+        return signed_distances(body.model.field, body.pose, points)
+    beyond = np.abs(transform(invert(body.pose), points)) - Box.of(body).size / 2
+    return np.asarray(np.linalg.norm(beyond.clip(min=0), axis=1) + beyond.max(axis=1).clip(max=0))
+
+
 def _unit_surface() -> tuple[Floats, Ints]:
     """Points and normals in random order, and the row of each by axis, side and place."""
     shape = (3, 2, _FACE_SIDE, _FACE_SIDE)
@@ -89,9 +108,13 @@ def _unit_surface() -> tuple[Floats, Ints]:
 _SURFACE, _ROWS = _unit_surface()
 
 
-@lru_cache(maxsize=128)
-def box_model(size: tuple[float, float, float]) -> ObjectModel:
+def box_model(size: tuple[float, float, float], is_cuboid: bool = False) -> ObjectModel:
     """Centred on its own origin."""
+    return _box_model(size, is_cuboid)  # the cache would tell keywords from positions
+
+
+@lru_cache(maxsize=256)
+def _box_model(size: tuple[float, float, float], is_cuboid: bool) -> ObjectModel:
     sides = np.array(size)
     cell = max(_MIN_CELL, max(size) / _MAX_CELLS_ACROSS)
     shape = np.ceil(sides / cell).astype(int) + 2 * MARGIN_CELLS + 1
@@ -102,7 +125,7 @@ def box_model(size: tuple[float, float, float]) -> ObjectModel:
     surface = (_SURFACE * [*size, 1, 1, 1]).astype(np.float32)
     mesh, mass = Mesh.of(_CORNERS * sides, _TRIANGLES), _DENSITY * float(sides.prod())
     return ObjectModel(
-        name=f"box {size}",
+        name=f"{'cuboid' if is_cuboid else 'box'} {size}",
         mass=mass,
         centre=np.zeros(3),
         inertia=np.diag(sides @ sides - sides**2) * mass / 12,
@@ -113,6 +136,7 @@ def box_model(size: tuple[float, float, float]) -> ObjectModel:
         symmetries=np.eye(4)[None],
         resting_poses=np.zeros((0, 4, 4)),
         box=size,
+        is_cuboid=is_cuboid,
     )
 
 

@@ -9,12 +9,13 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Floats, Spheres, Values
+from hidden_support_ros._util.arrays import Flags, Floats, Spheres, Values
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.geometry.field import Field, field_list
 from hidden_support_ros.objects.model import Body, ObjectModel, load_model
 
 MODELS = Path(__file__).parents[1] / "models"
+NONE = "none"  # in place of a folder: the cell has no library at all
 
 
 class Shapes(NamedTuple):
@@ -25,6 +26,7 @@ class Shapes(NamedTuple):
     masses: Values
     areas: Values
     halves: Annotated[Floats, "class 3"]  # of a box's sides; zero for a real class
+    cuboids: Flags  # the boxes that are their objects' very shape
 
 
 class Library:
@@ -37,7 +39,9 @@ class Library:
 
     @classmethod
     def load(cls, folder: str | Path = "") -> "Library":
-        """The built-in objects, extended by those in `folder` if one is given."""
+        """The built-in objects, extended by those in `folder` if one is given. `none` is empty."""
+        if means_none(folder):
+            return cls(())
         if folder == "":
             return cls(_built_in())
         return cls([*_built_in(), *_models_in(Path(folder).expanduser())])
@@ -67,17 +71,19 @@ class Library:
     @cached_property
     def fields(self) -> Sequence[Field]:
         """Every distance field, in the order of `names`, for kernels."""
-        return field_list([model.field for model in self._shapes.values()])
+        # Numba cannot tell the type of an empty list.
+        return field_list([model.field for model in self._shapes.values() or _built_in()[:1]])
 
     @cached_property
     def shapes(self) -> Shapes:
         models = self._shapes.values()
         return Shapes(
-            np.array([model.outline for model in models]),
-            np.array([model.sphere for model in models]),
+            np.array([model.outline for model in models], ndmin=3),
+            np.reshape([model.sphere for model in models], (-1, 4)),
             np.array([model.mass for model in models]),
             np.array([model.area for model in models]),
-            np.array([model.box or (0, 0, 0) for model in models]) / 2,
+            np.reshape([model.box or (0, 0, 0) for model in models], (-1, 3)) / 2,
+            np.array([model.is_cuboid for model in models], bool),
         )
 
     def index(self, model: ObjectModel) -> int:
@@ -96,6 +102,8 @@ class Library:
     def require(self, label: str) -> ObjectModel:
         if model := self.find(label):
             return model
+        if not self.names:
+            raise InputError(f"the library is {NONE}, so it has no class {label!r}")
         closest = difflib.get_close_matches(label, self.names, n=1, cutoff=0)[0]
         raise InputError(f"the library has no class {label!r}; did you mean {closest!r}?")
 
@@ -108,6 +116,11 @@ class Library:
             whole.setdefault(_plain(name), []).append(name)
             short.setdefault(_plain(re.sub(r"^\d+_", "", name)), []).append(name)
         return whole, short
+
+
+def means_none(folder: str | Path) -> bool:
+    """A folder of that name is `./none`."""
+    return isinstance(folder, str) and folder.strip().casefold() == NONE
 
 
 def _plain(name: str) -> str:

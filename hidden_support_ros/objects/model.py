@@ -46,7 +46,8 @@ class ObjectModel:
     field: Field
     symmetries: Poses  # motions that leave the shape as it is, identity first
     resting_poses: Poses  # on the plane z = 0, centred above the origin
-    box: tuple[float, float, float] | None = None  # its size, if it only bounds something unknown
+    box: tuple[float, float, float] | None = None  # its size, if it is of no known class
+    is_cuboid: bool = False  # that box is its very shape, and does not only bound it
 
     @cached_property
     def bounds(self) -> Annotated[Floats, "2 3"]:

@@ -8,8 +8,8 @@ from hidden_support_ros._util.arrays import Vector
 from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
+from hidden_support_ros.physics.lift import MOVED
 from hidden_support_ros.physics.world import World
-from hidden_support_ros.planning.removals import MOVED
 from hidden_support_ros.simulation.still_life import arrange, photograph
 from hidden_support_ros.simulation.views import View
 

@@ -24,7 +24,7 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 
 _MAX_RANGE = 5.0
-_TABLE_COLOR = (0.82, 0.8, 0.76)
+_TABLE_COLOR, _CARDBOARD = (0.82, 0.8, 0.76), (0.8, 0.63, 0.43)
 _SEAM = 0.88  # the brightness that is left where two objects meet
 _FLAT = 1e-4  # metres
 
@@ -61,7 +61,8 @@ class View:
 
     def in_color(self) -> "View":
         """Each class has one colour, so only a faint seam parts two copies that are flush."""
-        palette = np.array([*(body.model.color for body in self.bodies), _TABLE_COLOR])
+        colors = (_CARDBOARD if b.model.is_cuboid else b.model.color for b in self.bodies)
+        palette = np.array([*colors, _TABLE_COLOR])
         albedo, ids = palette[self.instances], self.instances
         albedo[(ids != NOTHING) & (maximum_filter(ids, 2) != minimum_filter(ids, 2))] *= _SEAM
         color = shade(self.frame.camera, self.frame.depth, albedo)
@@ -113,6 +114,7 @@ def take_view(
     depth, instances = render(camera, meshes, plane_depth(camera, table_from_camera))
     instances[instances >= len(bodies)] = NOTHING
     depth[depth > _MAX_RANGE] = 0
+    library = library.serving(bodies)
     ids = np.array([*(library.index(body.model) + 1 for body in bodies), 0], np.int32)
     names = dict(enumerate(library.names, start=1))
     frame = Frame(depth, ids[instances], names, camera, table_from_camera)
