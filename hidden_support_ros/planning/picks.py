@@ -1,136 +1,148 @@
-"""The support graph and the orders of picks, across a scene and its alternatives."""
+"""Each object's lift and its risk, the support graph and the orders of picks."""
 
-import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from hidden_support_ros._util.arrays import Vector
+import numpy as np
+
+from hidden_support_ros._util.arrays import Points, Vector
 from hidden_support_ros._util.threads import parallel_map
+from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.poses import LEVEL
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.planning.removals import Removals
-from hidden_support_ros.scene import Alternative, Scene, Support
+from hidden_support_ros.physics.lift import MOVED
+from hidden_support_ros.planning.lifts import MARGIN, Lifts, Outlook
+from hidden_support_ros.planning.order import SAFE, Hazards, pick_order, picks_to_free
+from hidden_support_ros.planning.risk import probability
+from hidden_support_ros.scene import Scene, SceneObject, Support
 
-SAFE = 0.5  # a pick is safe if it is less likely than this to disturb
-_HEIGHT = 3.0  # the risk that a metre of height is worth
+__all__ = ["SAFE", "plan"]
+
+_SLANT = 0.05  # the risk that a horizontal lift would be worth, since arms prefer to go up
+_SCRAPE = 0.003  # metres: a cut into something fixed that is worth a sure disturbance
+_BLOCKED = 0.008  # metres: and one that no error of pose explains
 _BEARING = 0.1  # the share of an object's weight from which what bears it is surely a support
 _LISTED = 0.1  # the least probability of a support, or of a move, that is reported
-_SCENES = 2  # the likeliest, which are all that is planned for
+
+
+class _Trial(NamedTuple):
+    """The lift of one object in one scene, along its chosen direction."""
+
+    weight: float  # of the scene
+    objects: Sequence[SceneObject]
+    outlook: Outlook
+    row: int  # the direction's
 
 
 def plan(
-    scene: Scene, library: Library, noise: float, held: Collection[str] = (), up: Vector = LEVEL
+    scene: Scene,
+    library: Library,
+    noise: float,
+    held: Collection[str] = (),
+    up: Vector = LEVEL,
+    seen: Observation | None = None,
 ) -> Scene:
-    """Add `disturbs`, `would_move`, `picks_to_free`, `supports` and `pick_order`.
+    """Add `lift`, `disturbs`, `would_move`, `picks_to_free`, `supports` and `pick_order`.
 
     The scene's world is the table's frame. The `held` objects are in the robot's grip.
     """
-    planner = _Planner(scene, library, noise, held, up)
-    parallel_map(lambda item: planner.risk((), item.id), scene.objects)  # each is kept for later
-    order = planner.pick_order()
-    objects = tuple(
-        replace(
-            item,
-            disturbs=planner.risk((), item.id),
-            would_move={
-                name: chance
-                for name, chance in planner.effect((), item.id).items()
-                if chance >= _LISTED and name in planner.heights
-            },
-            picks_to_free=None
-            if item.fixed
-            else planner.shortened(planner.picks_to_free(item.id, order)),
-        )
-        for item in scene.objects
+    objects = scene.objects
+    loose = [index for index, item in enumerate(objects) if not item.fixed]
+    if not loose:
+        return scene
+    lifts = Lifts(objects, library, noise, held, up, seen)
+    outlooks = dict(zip(loose, parallel_map(lifts.outlook, loose), strict=True))
+    hazards = _table(outlooks, len(objects), up)
+    pickable = np.array([item.kind != "hidden" and not item.fixed for item in objects])
+    order, rows = pick_order(hazards, pickable, lifts.heights)
+
+    trials = {i: [_Trial(scene.weight, objects, outlooks[i], rows[i])] for i in loose}
+    for weight, others in scene.alternatives[:1]:
+        rival = Lifts(others, library, noise, held, up, seen)
+        ways = {objects[i].id: outlooks[i].directions[rows[i], None] for i in loose}
+        for index, outlook in _again(rival, objects, ways):
+            trials[index].append(_Trial(weight, others, outlook, 0))
+
+    planned = list(objects)
+    for index, own in trials.items():
+        planned[index] = _judged(objects[index], own, {item.id for item in objects})
+    risks = np.array([item.disturbs or 0.0 for item in planned])
+    is_open = np.array(
+        [i in outlooks and outlooks[i].blocked[rows[i]] < _BLOCKED for i in range(len(objects))]
     )
-    return replace(scene, objects=objects, supports=planner.supports(), pick_order=order)
+    chosen = hazards.known[np.arange(len(objects)), rows]
+    for index, picks in picks_to_free(chosen, risks, order, is_open).items():
+        planned[index] = replace(planned[index], picks_to_free=tuple(objects[i].id for i in picks))
+    return replace(
+        scene,
+        objects=tuple(planned),
+        supports=_supports(objects, trials),
+        pick_order=tuple(objects[index].id for index in order),
+    )
 
 
-class _Planner:
-    def __init__(
-        self, scene: Scene, library: Library, noise: float, held: Collection[str], up: Vector
-    ) -> None:
-        scenes = [Alternative(scene.weight, scene.objects), *scene.alternatives][:_SCENES]
-        total = sum(weight for weight, _ in scenes)
-        self._scenes = [
-            (w / total, Removals(items, library, noise, held, up)) for w, items in scenes
-        ]
-        self._scene = scene
-        self.heights = {item.id: float(item.body(library).centre @ up) for item in scene.objects}
+def _table(outlooks: dict[int, Outlook], count: int, up: Vector) -> Hazards:
+    """A direction that was not tried costs more than any other."""
+    shape = count, max(len(outlook.directions) for outlook in outlooks.values())
+    table = Hazards(np.zeros((*shape, count)), np.zeros(shape), np.full(shape, 1e3))
+    for index, outlook in outlooks.items():
+        tried = index, slice(len(outlook.directions))
+        table.known[tried], table.unknown[tried] = outlook.hazards()
+        scrapes = (outlook.blocked + MARGIN).clip(0) / (_SCRAPE + MARGIN)
+        table.costs[tried] = scrapes**2 + _SLANT * (1 - outlook.directions @ up)
+    return table
 
-    def risk(self, taken: Collection[str], pick: str) -> float:
-        """The probability that the pick moves anything."""
-        return sum(w * max(own.values(), default=0.0) for w, own in self._effects(taken, pick))
 
-    def effect(self, taken: Collection[str], pick: str) -> dict[str, float]:
-        chances: dict[str, float] = defaultdict(float)
-        for weight, effect in self._effects(taken, pick):
-            for name, chance in effect.items():
-                chances[name] += weight * chance
-        return dict(chances)
+def _again(
+    rival: Lifts, objects: Sequence[SceneObject], ways: dict[str, Points]
+) -> Iterator[tuple[int, Outlook]]:
+    """The same lifts in another scene, by the objects' places in the best one."""
+    places = {item.id: index for index, item in enumerate(objects)}
+    shared = [(index, item.id) for index, item in enumerate(rival.objects) if item.id in ways]
+    outlooks = parallel_map(lambda each: rival.outlook(each[0], ways[each[1]]), shared)
+    return zip((places[name] for _, name in shared), outlooks, strict=True)
 
-    def pick_order(self) -> tuple[str, ...]:
-        """Of the objects in view, always the one with the least risk and burden, and high up."""
-        left = [item.id for item in self._scene.objects if item.kind != "hidden" and not item.fixed]
-        order: list[str] = []
-        while left:
-            burdens = self._scenes[0][1].burdens(order)
-            least, pick = math.inf, ""
-            for cost, name in sorted((burdens[n] - _HEIGHT * self.heights[n], n) for n in left):
-                if cost < least:  # or no risk could be low enough, and a risk is dear to find
-                    least, pick = min((least, pick), (cost + self.risk(order, name), name))
-            order.append(pick)
-            left.remove(pick)
-        return tuple(order)
 
-    def picks_to_free(
-        self,
-        target: str,
-        order: Sequence[str],
-        taken: tuple[str, ...] = (),
-        waiting: frozenset[str] = frozenset(),
-    ) -> tuple[str, ...] | None:
-        """Safe picks that follow `taken` and end with the target, or None if there are none.
+def _judged(item: SceneObject, trials: Sequence[_Trial], reported: Collection[str]) -> SceneObject:
+    """With the mean outcome of its lift, over the scenes that have it."""
+    risk, chances, total = 0.0, defaultdict[str, float](float), sum(t.weight for t in trials)
+    for weight, objects, outlook, row in trials:
+        known, unknown = (each[row] for each in outlook.hazards())
+        risk += weight / total * float(probability(known.sum() + unknown))
+        for other in np.flatnonzero(known):
+            chances[objects[other].id] += weight / total * float(probability(known[other]))
+    return replace(
+        item,
+        lift=trials[0].outlook.directions[trials[0].row],
+        disturbs=min(risk, 1.0),
+        would_move={name: p for name, p in chances.items() if p >= _LISTED and name in reported},
+    )
 
-        Only what would move is cleared, the first in `order` first, and only until the target is
-        safe. `waiting` are the objects that this one is being cleared for.
-        """
-        while self.risk(taken, target) >= SAFE:
-            effect = self.effect(taken, target)
-            in_the_way = (n for n in order if effect.get(n, 0) >= SAFE / 2 and n not in waiting)
-            if (first := next(in_the_way, None)) is None:
-                return None
-            if (cleared := self.picks_to_free(first, order, taken, waiting | {target})) is None:
-                return None
-            taken = cleared
-        return (*taken, target)
 
-    def shortened(self, picks: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        """Without the picks that later ones make needless."""
-        if picks is None:
-            return None
-        for place in range(len(picks) - 1):
-            fewer = picks[:place] + picks[place + 1 :]
-            if all(self.risk(fewer[:n], fewer[n]) < SAFE for n in range(place, len(fewer))):
-                return self.shortened(fewer)
-        return picks
-
-    def supports(self) -> tuple[Support, ...]:
-        """What bears another's weight, or touches one that would move without it."""
-        chances: dict[tuple[str, str], float] = defaultdict(float)
-        for weight, removals in self._scenes:
-            for (upper, lower), share in removals.loads().items():
-                sure = max(share / _BEARING, removals.effect((), lower).get(upper, 0.0))
-                chances[lower, upper] += weight * min(float(sure), 1.0)
-        return tuple(
-            Support(lower, upper, min(chance, 1.0))
-            for (lower, upper), chance in chances.items()
-            if chance >= _LISTED and {lower, upper} <= self.heights.keys()
-        )
-
-    def _effects(self, taken: Collection[str], pick: str) -> list[tuple[float, dict[str, float]]]:
-        """By scene, with weights. Past the first pick only the best counts: one looks again."""
-        scenes = [(w, own) for w, own in self._scenes[: 1 if taken else None] if pick in own]
-        total = sum(weight for weight, _ in scenes)
-        return [(weight / total, own.effect(taken, pick)) for weight, own in scenes]
+def _supports(
+    objects: Sequence[SceneObject], trials: dict[int, list[_Trial]]
+) -> tuple[Support, ...]:
+    """What bears another's weight, or a part of it without which it would move."""
+    drops = {
+        (objects[lower].id, trial.objects[upper].id, number): trial.outlook.removal.drop[upper]
+        for lower, own in trials.items()
+        for number, trial in enumerate(own)
+        for upper in np.flatnonzero(trial.outlook.removal.drop)
+    }
+    total = max(sum(trial.weight for trial in own) for own in trials.values())
+    chances: dict[tuple[str, str], float] = defaultdict(float)
+    for upper, own in trials.items():
+        for number, (weight, others, outlook, _) in enumerate(own):
+            for lower in np.flatnonzero(outlook.removal.borne > 0):
+                link = others[lower].id, objects[upper].id
+                odds = (drops.get((*link, number), 0.0) / MOVED) ** 3
+                sure = max(outlook.removal.borne[lower] / _BEARING, odds / (1 + odds))
+                chances[link] += weight / total * min(float(sure), 1.0)
+    reported = {item.id for item in objects}
+    return tuple(
+        Support(lower, upper, min(chance, 1.0))
+        for (lower, upper), chance in chances.items()
+        if chance >= _LISTED and lower in reported
+    )

@@ -1,135 +1,99 @@
-"""What moves in one complete scene when objects are taken from it, one after another."""
+"""What would move if an object were gone, from statics among its neighbours alone."""
 
-from collections.abc import Collection, Sequence
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Bools, Flags, Floats, Points, Twists, Vector
+from hidden_support_ros._util.arrays import Flags, Values
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.physics.contacts import (
     GAP,
     GROUND,
     NORMAL,
-    SECOND,
+    REACH,
+    Contacts,
     find_contacts,
     involving,
-    islands,
     pairs,
+    renew_contacts,
 )
 from hidden_support_ros.physics.layout import Layout
-from hidden_support_ros.physics.rollout import roll_out
-from hidden_support_ros.physics.statics import CALM, Statics, equilibrium, slack_for
-from hidden_support_ros.scene import SceneObject
+from hidden_support_ros.physics.lift import MOVED
+from hidden_support_ros.physics.statics import Statics, equilibrium, shoved, slack_for
 
+_NEIGHBOURS = 9  # that may move; all others are held, so the work is the same in any heap
 # Metres.
-MOVED = 0.01  # the least that counts as a disturbance
-_TOUCH = 0.003  # the gap over which a touch fades
-_CLEAR = (CALM, 0.02)  # statics is believed outside this range of moves
-_SHAKEN = 1.3  # times `MOVED`, for a box that is held in place and loses something beneath it
-_STEEPNESS = 3  # of the probability, against the logarithm of a move
+_TOUCHING = 0.004  # beyond the slack
+_STILL, _FALLING = 0.0003, 2 * MOVED  # one step is believed outside this range of moves
+_AWAY = 100.0
+
+
+class Removal(NamedTuple):
+    """A value for each object. Moves are in metres."""
+
+    borne: Values  # the share of the removed object's weight that it bore
+    load: Values  # the force between the two, over its own weight
+    unrest: Values  # how far it moves even with the removed object in place
+    drop: Values  # how far from there it moves without
+    onward: Values  # how far it moves in a second step, which tells rolling off from settling
+    shaken: Values  # how far it then gives way to a sideways shove
 
 
 class Removals:
-    """Objects go by id. A state is the set of those already taken."""
+    """Takes the objects of one layout away, each from the whole heap."""
 
-    def __init__(
-        self,
-        objects: Sequence[SceneObject],
-        library: Library,
-        noise: float,
-        held: Collection[str],
-        up: Vector,
-    ) -> None:
-        """`objects` are in the table's frame. The `held` ones need no support."""
-        self._ids = [item.id for item in objects]
-        bodies = [item.body(library) for item in objects]
-        self._library, self._noise = library.serving(bodies), noise
-        self._layout = Layout.of(bodies, self._library, up)
-        self._contacts = find_contacts(self._layout, self._library)
-        self._free = np.array([not (item.fixed or item.id in held) for item in objects], bool)
-        self._warm_start: Twists | None = None
-        self._warm_start = self._solve(frozenset(range(len(bodies)))).motions
-        # A box that would not stay has the wrong shape or weight, so it is held where it is.
-        self._perched = self._free & [item.kind == "unknown" for item in objects]
-        self._perched &= self._layout.sizes(self._warm_start, self._library) > MOVED / 2
-        self._free &= ~self._perched
-        self._islands = islands(self._contacts, len(bodies))
-        # Objects that do not touch through others cannot matter to each other, so answers repeat.
-        self._statics, self._ends = cache(self._solve), cache(self._roll_out)
-        self._effects = cache(self._effect)
+    def __init__(self, layout: Layout, library: Library, noise: float, free: Flags) -> None:
+        self._layout, self._library, self._free = layout, library, free
+        self.slack = slack_for(noise)
+        self.contacts = find_contacts(layout, library)
+        self._centres = layout.centres(library)
+        self._masses = library.shapes.masses[layout.classes]
+        gaps = np.full((len(free) + 1,) * 2, REACH)
+        np.minimum.at(gaps, tuple(pairs(self.contacts).T), self.contacts[:, GAP])
+        self.touching = np.minimum(gaps, gaps.T)[:GROUND, :GROUND] < self.slack + _TOUCHING
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._ids
+    def __call__(self, index: int) -> Removal:
+        own = np.arange(len(self._free)) == index
+        others = self._neighbours(index)
+        free = others | (own & self._free)
+        contacts = self.contacts[involving(self.contacts, free)]
+        before = equilibrium(self._layout, self._library, contacts, self.slack, free)
+        is_own = involving(contacts, own)
+        borne, load = self._loads(index, contacts[is_own], before.loads[is_own])
+        if not others.any():
+            return Removal(borne, load, before.moves, *np.zeros((3, len(own))))
+        rest = contacts[~is_own]
+        after = equilibrium(self._layout, self._library, rest, self.slack, others, before.motions)
+        drop = others * self._layout.sizes(after.motions - before.motions, self._library)
+        is_clear = not _STILL < drop.max() < _FALLING
+        onward = drop if is_clear else self._step_on(index, rest, others, after)
+        shaken = shoved(self._layout, self._library, rest, self.slack, others).max(axis=0)
+        return Removal(borne, load, before.moves, drop, onward, shaken)
 
-    def effect(self, taken: Collection[str], pick: str) -> dict[str, float]:
-        """For the objects that may move when `pick` goes, the probability that they do."""
-        index = self._ids.index(pick)
-        island = np.flatnonzero(self._islands == self._islands[index]).tolist()
-        return self._effects(frozenset(i for i in island if self._ids[i] not in taken), index)
+    def _neighbours(self, index: int) -> Flags:
+        """The free objects that touch it, and then the nearest that touch those."""
+        first = self.touching[index] & self._free
+        near = (first | self.touching[first].any(axis=0)) & self._free
+        near[index] = False
+        ranks = np.linalg.norm(self._centres - self._centres[index], axis=1) + ~first + 2 * ~near
+        near[ranks.argsort()[_NEIGHBOURS:]] = False
+        return np.asarray(near)
 
-    def burdens(self, taken: Collection[str]) -> dict[str, float]:
-        """How closely another touches each object: up to 1.5 from above, and 0.5 from the side.
-
-        Statics misses the small rolls and slips that follow from such a touch.
-        """
-        contacts, _ = self._among(frozenset(i for i, n in enumerate(self._ids) if n not in taken))
-        contacts = contacts[contacts[:, SECOND] != GROUND]
-        closeness = np.exp(-contacts[:, GAP].clip(0) / _TOUCH)
-        burdens, rise = np.zeros(len(self._ids)), contacts[:, NORMAL:GAP] @ self._layout.up
-        for touched, upwards in zip(pairs(contacts).T, (-rise, rise), strict=True):
-            np.maximum.at(burdens, touched, (upwards + 0.5) * closeness)
-        return dict(zip(self._ids, burdens.tolist(), strict=True))
-
-    def loads(self) -> dict[tuple[str, str], float]:
-        """For each object and one that it rests on, the share of its weight that it puts there."""
-        everything = frozenset(range(len(self._ids)))
-        upwards = self._statics(everything).loads * self._contacts[:, NORMAL + 2]
-        borne = np.zeros((len(self._ids) + 1,) * 2)
-        np.add.at(borne, tuple(pairs(self._contacts).T), upwards)
-        masses = self._library.shapes.masses[self._layout.classes]
-        shares = (borne - borne.T)[:GROUND, :GROUND] / masses[:, None]
-        return {(self._ids[a], self._ids[b]): shares[a, b] for a, b in np.argwhere(shares > 0)}
-
-    def _effect(self, present: frozenset[int], pick: int) -> dict[str, float]:
-        rest = present - {pick}
-        if not rest:
-            return {}
-        change = self._statics(rest).motions - self._statics(present).motions
-        moves = self._layout.sizes(change, self._library)[list(rest)]
-        if _CLEAR[0] < moves.max() < _CLEAR[1]:
-            moves = np.linalg.norm(self._ends(rest) - self._ends(present), axis=1)[list(rest)]
-        if self._perched.any():
-            moves += _SHAKEN * MOVED * (self._perched & self._resting_on(pick))[list(rest)]
-        odds = (moves / MOVED) ** _STEEPNESS
-        chances = (odds / (1 + odds)).tolist()
-        return {self._ids[i]: p for i, p in zip(rest, chances, strict=True) if p > 0.02}
-
-    def _resting_on(self, index: int) -> Flags:
-        (first, second), rise = pairs(self._contacts).T, self._contacts[:, NORMAL + 2]
-        upper = np.append(
-            first[(second == index) & (rise > 0.3)], second[(first == index) & (rise < -0.3)]
+    def _loads(self, index: int, contacts: Contacts, loads: Values) -> tuple[Values, Values]:
+        first, second = pairs(contacts).T
+        other, count = np.where(first == index, second, first) + 1, len(self._free) + 1
+        upwards = (
+            loads * (contacts[:, NORMAL:GAP] @ self._layout.up) * np.where(first == index, 1, -1)
         )
-        return np.isin(np.arange(len(self._ids)), upper)
+        return (
+            np.bincount(other, upwards, count)[1:] / self._masses[index],
+            np.bincount(other, loads, count)[1:] / self._masses,
+        )
 
-    def _among(self, present: frozenset[int]) -> tuple[Floats, Bools]:
-        gone = np.ones(len(self._ids), bool)
-        gone[list(present)] = False
-        return self._contacts[~involving(self._contacts, gone)], self._free & ~gone
-
-    def _solve(self, present: frozenset[int]) -> Statics:
-        contacts, free = self._among(present)
-        slack = slack_for(self._noise)
-        return equilibrium(self._layout, self._library, contacts, slack, free, self._warm_start)
-
-    def _roll_out(self, present: frozenset[int]) -> Points:
-        """Where each centre ends."""
-        if self._statics(present).moves.max() < _CLEAR[0]:
-            return self._layout.centres(self._library)
-        contacts, free = self._among(present)
-        absent = [index for index in range(len(self._ids)) if index not in present]
-        poses = self._layout.poses.copy()
-        poses[absent, 2, 3] = 100.0 * np.add(absent, 1)  # out of every other's way
-        layout = self._layout._replace(poses=poses)
-        poses = roll_out(layout, self._library, contacts, self._noise, free)
-        return layout._replace(poses=poses).centres(self._library)
+    def _step_on(self, gone: int, contacts: Contacts, free: Flags, last: Statics) -> Values:
+        """As in a rollout: with momentum, fresh contacts and less slack."""
+        layout = self._layout.moved(last.motions)
+        layout.poses[gone, 2, 3] = _AWAY
+        contacts = renew_contacts(contacts, layout, self._library, last.moves > _STILL)
+        speeds = last.motions, last.motions
+        return equilibrium(layout, self._library, contacts, self.slack / 3, free, *speeds).moves
