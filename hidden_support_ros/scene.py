@@ -30,13 +30,14 @@ class SceneObject:
     probability: float
     classes: Mapping[str, float] = field(default_factory=dict)  # what a hidden one might be
     unexplained: bool = False  # it lacks a support, and no object of the library would do
-    disturbs: float | None = None  # the probability that removing it moves another
+    disturbs: float | None = None  # the probability that its lift moves another
     would_move: Mapping[str, float] = field(default_factory=dict)  # the same for each, by id
     picks_to_free: tuple[str, ...] | None = None  # ends with this one; None if none is safe
     size: tuple[float, float, float] | None = None  # of a box, which is centred on its pose
     fixed: bool = False  # an unknown one that is part of something too large to pick
     origin: Origin = "seen"
     lift: Vector | None = None  # the unit direction in the world in which to draw it out
+    cuboid: bool = False  # a box that is the object's shape, and does not only bound it
 
     @classmethod
     def of(cls, estimate: Estimate) -> "SceneObject":
@@ -52,6 +53,7 @@ class SceneObject:
             size=model.box,
             fixed=estimate.fixed,
             origin=estimate.origin,
+            cuboid=model.is_cuboid,
         )
 
     def estimate(self, library: Library) -> Estimate:
@@ -61,7 +63,7 @@ class SceneObject:
 
     def body(self, library: Library) -> Body:
         """In the world."""
-        model = box_model(self.size) if self.size else library[self.class_name]
+        model = box_model(self.size, self.cuboid) if self.size else library[self.class_name]
         return Body(model, self.world_from_object)
 
     def moved(self, new_from_world: Pose) -> "SceneObject":
@@ -315,6 +317,8 @@ def _entry(item: SceneObject) -> dict[str, Any]:
     }
     if item.classes:
         entry["classes"] = _rounded(item.classes)
+    if item.cuboid:
+        entry["cuboid"] = True
     if item.unexplained:
         entry["unexplained"] = True
     if item.lift is not None:
@@ -343,6 +347,7 @@ def _object(entry: dict[str, Any]) -> SceneObject:
         entry.get("fixed", False),
         entry.get("origin") or _origin_by_id(entry),
         np.array(entry["lift"], float) if "lift" in entry else None,
+        entry.get("cuboid", False),
     )
 
 

@@ -84,7 +84,7 @@ def _unsupported(frame: Frame, scene: Scene, bodies: dict[str, Body]) -> set[str
 
 
 def _only_bounds(item: SceneObject) -> bool:
-    return bool(item.size)
+    return bool(item.size) and not item.cuboid
 
 
 def _gap(first: Body, second: Body) -> float:
