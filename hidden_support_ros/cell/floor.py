@@ -119,9 +119,14 @@ class _Surface:
     def votes(self) -> int:
         return len(self.voters)
 
+    @property
+    def thickness(self) -> float:
+        """On either side. A good sensor tells a tote's thin floor from the table."""
+        return min(2 * _EXACT + 3 * self.roughness, THICKNESS)
+
     @cached_property
     def pixels(self) -> Mask:
-        near = np.abs(heights(self.cloud.points.reshape(-1, 3), self.plane)) < THICKNESS
+        near = np.abs(heights(self.cloud.points.reshape(-1, 3), self.plane)) < self.thickness
         return self.cloud.background & near.reshape(self.cloud.heap.shape)
 
     @cached_property
@@ -139,7 +144,7 @@ class _Surface:
 
     def is_like(self, other: "_Surface") -> bool:
         gap = np.abs(heights(other.voters, self.plane) - heights(other.voters, other.plane)).mean()
-        return bool(gap < THICKNESS + 2 * self.roughness)
+        return bool(gap < self.thickness + 2 * self.roughness)
 
     def bordering(self, higher: "Sequence[_Surface]" = ()) -> float:
         """Its share of the readings around the heap, and around the higher planes."""
@@ -203,8 +208,8 @@ def _planes(cloud: Cloud, up: Vector | None, rng: np.random.Generator) -> list[_
             kept.append(found)
         elif plane[:3] @ up > _LEVEL:
             kept.append(replace(found, plane=np.append(up, -np.median(points[own] @ up))))
-        voters = voters[~on[:, votes.argmax()]]
-        voters = voters[np.abs(heights(points[voters], plane)) > THICKNESS]
+        gaps = np.abs(heights(points[voters], np.array([rough, plane])))
+        voters = voters[gaps.min(axis=1) > found.thickness]
     return kept
 
 

@@ -1,11 +1,11 @@
 """Where the heap is in an image that no mask marks. All is in the camera frame."""
 
 import numpy as np
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import binary_propagation, maximum_filter
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
-from hidden_support_ros._util.arrays import Flags, Mask, Plane, Points, Vector
+from hidden_support_ros._util.arrays import Flags, Mask, Plane, Planes, Points, Vector
 from hidden_support_ros.cell.floor import (
     FACING,
     MAX_DROP,
@@ -16,7 +16,7 @@ from hidden_support_ros.cell.floor import (
     Cloud,
     on_planes,
 )
-from hidden_support_ros.geometry.planes import heights, random_planes, refined
+from hidden_support_ros.geometry.planes import heights, random_planes, refined, through
 from hidden_support_ros.geometry.poses import axes_around
 
 # Metres.
@@ -40,10 +40,7 @@ def standing_out(cloud: Cloud, up: Vector | None, rng: np.random.Generator) -> C
     planes = planes if up is None else planes[planes[:, :3] @ up > SLOPING]
     if not len(planes):
         return cloud
-    rises = heights(voters, planes)
-    # Much that is just below a plane makes it the top of packed objects.
-    sunken = ((rises < -2 * THICKNESS) & (rises > -MAX_DROP)).sum(axis=0)
-    plane = planes[(on_planes(voters, normals, planes).sum(axis=0) - sunken).argmax()]
+    plane = _base(planes, voters, normals)
     rise = heights(points, plane)
     on = voters[np.abs(heights(voters, plane)) < THICKNESS]
     raised = (rise > 2 * THICKNESS) & (rise < 2 * MAX_DROP)
@@ -61,6 +58,22 @@ def standing_out(cloud: Cloud, up: Vector | None, rng: np.random.Generator) -> C
     else:
         heap = _middle(cloud, on)
     return cloud._replace(heap=heap, background=(cloud.heap | cloud.background) & ~heap)
+
+
+def _base(planes: Planes, points: Points, normals: Points) -> Plane:
+    """The main plane, or one just below and around it: the first may be packed objects' tops."""
+    rises, on = heights(points, planes), on_planes(points, normals, planes)
+    sunken = (rises < -2 * THICKNESS) & (rises > -MAX_DROP)
+    main = (on.sum(axis=0) - sunken.sum(axis=0)).argmax()
+    below = sunken[:, main] & (normals @ planes[main, :3] > FACING)
+    if on[:, main].any() and below.any():
+        levels = through(points[below], planes[main, :3])
+        level = on_planes(points[below], normals[below], levels)
+        lower, middle = level.sum(axis=0).argmax(), np.median(points[on[:, main]], axis=0)
+        patch = points[below][level[:, lower]]
+        if len(patch) > VOTERS / 60 and _is_over(middle[None], patch, levels[lower]):
+            return np.asarray(levels[lower])
+    return np.asarray(planes[main])
 
 
 def _contents(cloud: Cloud, heap: Mask, table: Plane, roughness: float) -> Mask:
@@ -85,7 +98,9 @@ def _contents(cloud: Cloud, heap: Mask, table: Plane, roughness: float) -> Mask:
     # A plate is such a level too, but its rim is low, and much of what shows.
     if np.count_nonzero(~is_inside & (rises[tops] < 1.5 * _BOTTOM)) > 0.3 * tops.sum():
         return heap
-    return contents if contents.any() else _middle(cloud, floor)
+    # Packed tops hide the floor, and what was left of them would pass for one.
+    flat = cloud.heap & (cloud.normals @ table[:3] > FACING) & (rises > bottom + error)
+    return binary_propagation(contents, mask=flat) if contents.any() else _middle(cloud, floor)
 
 
 def _middle(cloud: Cloud, floor: Points) -> Mask:

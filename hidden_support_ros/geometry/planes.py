@@ -10,6 +10,7 @@ from hidden_support_ros.geometry.poses import LEVEL, unit
 
 TRIALS = 256
 _SAMPLE = 400
+_THINNEST = 0.002  # metres on either side of a plane
 _LEAN = 0.3  # the sine of the most that a wall may lean
 
 
@@ -46,9 +47,12 @@ def upright_plane(points: Points, thickness: float, rng: np.random.Generator) ->
 
 
 def refined(plane: Plane, points: Points, weights: Values, thickness: float) -> tuple[Plane, float]:
-    """Weighted least squares over the points on the plane, and their deviation from it."""
-    widest, deviation = 2 * thickness, 0.0
-    for _ in range(4):
+    """Weighted least squares over the points on the plane, and their deviation from it.
+
+    The slab starts thin and widens to the noise, so that a second plane close by stays outside.
+    """
+    widest, thickness, deviation = 2 * thickness, _THINNEST, 0.0
+    for _ in range(5):
         on = np.abs(heights(points, plane)) <= thickness
         if on.sum() < 3:
             break
@@ -57,8 +61,10 @@ def refined(plane: Plane, points: Points, weights: Values, thickness: float) -> 
         offsets = near - centre
         variances, axes = np.linalg.eigh((offsets.T * own) @ offsets)
         plane, deviation = through(centre, axes[:, 0]), float(np.sqrt(abs(variances[0])))
-        # By the median, so that a second plane close by does not widen the first.
-        thickness = float(np.clip(4.5 * np.median(np.abs(offsets @ axes[:, 0])), 0.002, widest))
+        spread = 4.5 * float(np.median(np.abs(offsets @ axes[:, 0])))
+        if spread <= thickness == _THINNEST:
+            break
+        thickness = min(max(spread, _THINNEST), widest)
     return plane, deviation
 
 
