@@ -52,12 +52,14 @@ setup(
     install_requires=[
         "coverage>=7.6.1",  # Numba imports it if it is there, and fails on an older one
         "fast-simplification",
+        "lxml",
         "mapbox-earcut",
         "mcap",
         "numba",
         "numpy>=1.26",
         "pillow>=10.1",
         "pybullet",
+        "pycollada",
         "pydantic>=2",
         "pyyaml",
         "rosbags>=0.11",
@@ -66,6 +68,7 @@ setup(
         "torch",
         "tqdm",
         "trimesh",
+        "yourdfpy",
     ],
     extras_require={
         "evaluate": EVALUATE,
