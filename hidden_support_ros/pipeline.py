@@ -1,6 +1,7 @@
 """From a frame to a scene. Each method is a straight list of stages."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,20 +15,23 @@ from hidden_support_ros.cell.warnings import warnings_of
 from hidden_support_ros.config import Config
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.frame import Frame
+from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.memory import Memory
+from hidden_support_ros.memory.answers import split_by_view
 from hidden_support_ros.memory.boxes import track_boxes
-from hidden_support_ros.memory.tracking import Prior
+from hidden_support_ros.memory.prior import Prior
+from hidden_support_ros.memory.state import Outcome
 from hidden_support_ros.networks.parse import parse_voxels
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.orientations import look_alikes
+from hidden_support_ros.planning.next_view import next_view
 from hidden_support_ros.planning.picks import plan
 from hidden_support_ros.registration.plausibility import check_sensor
 from hidden_support_ros.registration.visible import Registration
 from hidden_support_ros.scene import Scene
 from hidden_support_ros.simulation.rehearsal import rehearsal
-from hidden_support_ros.unknown.boxes import Room
-from hidden_support_ros.unknown.leftovers import MAX_BOXES, find_leftovers
+from hidden_support_ros.unknown.leftovers import MAX_BOXES
 
 if TYPE_CHECKING:
     from hidden_support_ros.imagination.belief import Belief
@@ -69,35 +73,40 @@ class Pipeline:
             self._answer(frame, memory)
 
     def _answer(self, frame: Frame, memory: Memory) -> Scene:
-        job, scene = self._method(self.begin(frame, memory, memory.scale))
-        scene = scene.scaled(1 / job.seen.scale, self.library)
-        scene = scene.seen_from(frame.world_from_camera if job.seen.has_gravity else np.eye(4))
-        memory.keep(scene, frame, job.seen)
+        watch = Stopwatch()
+        memory.open(frame)
+        if not (scene := memory.if_looking_away(frame, self.library)):
+            job, outcome = self._method(self.begin(frame, memory, memory.scale))
+            scene, watch = memory.keep(frame, job.prior, outcome), job.watch
+        if frame.world_from_camera is None:  # the table is then the world, or else the camera
+            table = scene.world_from_table
+            scene = scene.moved(invert(scene.world_from_camera if table is None else table))
         names = sorted({item.class_name for item in scene.objects if not item.size})
         turns = {name: look_alikes(self.library[name]) for name in names}
-        return replace(
-            scene, region=frame.region, symmetries=turns, timing_ms=job.watch.milliseconds()
-        )
+        return replace(scene, region=frame.region, symmetries=turns, timing_ms=watch.milliseconds())
 
-    # The methods. Each answers in the table's frame.
+    # The methods.
 
-    def _full(self, job: Job) -> tuple[Job, Scene]:
+    def _full(self, job: Job) -> tuple[Job, Outcome]:
         job, visible = self.register(job)
-        estimates = self.complete(job, visible)
-        if scene := job.prior.scene_if_unchanged(estimates):
-            return job, self._warned(job, scene, estimates)
-        if not (estimates and job.seen.has_gravity):
-            return job, self.compose(job, estimates)
-        beliefs = self.believe(job, estimates)
+        here, elsewhere = split_by_view(self.complete(job, visible))
+        if scene := job.memory.reused(job.prior, here, elsewhere):
+            return job, Outcome(self._warned(job, scene, here), here, is_reused=True)
+        if not (here and job.seen.has_gravity):
+            return job, self.compose(job, here, elsewhere)
+        beliefs = self.believe(job, job.prior.fused(here))
+        deadline = job.watch.start + (self.config.search.deadline or np.inf)
+        is_finished = time.perf_counter() < deadline
         scene = self.describe(job, beliefs)
+        scene = self.choose_view(job, scene)
         scene = self.plan_picks(job, scene)
-        return job, self._warned(job, scene, estimates)
+        return job, Outcome(self._warned(job, scene, here), here, elsewhere, is_finished)
 
-    def _visible(self, job: Job) -> tuple[Job, Scene]:
+    def _visible(self, job: Job) -> tuple[Job, Outcome]:
         job, visible = self.register(job)
-        return job, self.compose(job, visible)
+        return job, self.compose(job, *split_by_view(visible + job.prior.remembered(visible)))
 
-    def _paper(self, job: Job) -> tuple[Job, Scene]:
+    def _paper(self, job: Job) -> tuple[Job, Outcome]:
         if not (job.seen.has_gravity and job.seen.masks.is_complete):
             raise InputError("the paper's methods need a table in view, and a class mask")
         occupancy = self.imaginer.occupancy(job.seen, None, job.rng)
@@ -109,7 +118,7 @@ class Pipeline:
     # The stages, which evaluation and calibration call too.
 
     def begin(self, frame: Frame, memory: Memory, scale: float = 1.0) -> Job:
-        """Survey the cell, and place the last scene in it."""
+        """Survey the cell, and align the view with what is remembered."""
         watch, rng = Stopwatch(), np.random.default_rng(self.config.seed)
         scaled = frame.scaled(scale)
         seen = observe(
@@ -117,34 +126,34 @@ class Pipeline:
         )
         seen = replace(seen, scale=scale)
         check_sensor(scaled, seen, self.library, self.config.fit)
+        prior = memory.recall(frame, seen, self.library)
         watch.lap("table")
-        return Job(frame, memory, seen, memory.prior(frame, seen, self.library), rng, watch)
+        return Job(frame, memory, seen, prior, rng, watch)
 
     def register(self, job: Job) -> tuple[Job, list[Estimate]]:
         """The visible objects of known class, and the cell with what they tell of it."""
-        if not self.library:
-            job.watch.lap("visible")
-            return job, []
-        registration = self._registration(job)
-        if (factor := registration.scale(job.frame.scaled(job.seen.scale))) != 1:
-            scale = round(factor * job.seen.scale, 3)
-            job = self.begin(job.frame, job.memory, scale)._replace(watch=job.watch)
+        visible: list[Estimate] = []
+        if self.library:
             registration = self._registration(job)
-        seen, visible = informed_by(job.seen, registration.finish())
-        job = job._replace(seen=seen, prior=replace(job.prior, seen=seen))
-        visible = job.prior.identify(visible)
+            if (factor := registration.scale(job.frame.scaled(job.seen.scale))) != 1:
+                scale = round(factor * job.seen.scale, 3)
+                job = self.begin(job.frame, job.memory, scale)._replace(watch=job.watch)
+                registration = self._registration(job)
+            visible = registration.finish()
+        seen, visible = informed_by(job.seen, visible) if self.library else (job.seen, visible)
+        prior = job.prior if seen is job.seen else replace(job.prior, seen=seen)
+        job = job._replace(seen=seen.adding(prior.empty) if prior.views else seen, prior=prior)
+        visible = prior.identify(visible)
         job.watch.lap("visible")
         return job, visible
 
     def complete(self, job: Job, visible: list[Estimate]) -> list[Estimate]:
         """Add what is remembered and not refuted, and boxes around all else that shows."""
-        estimates = visible + (job.prior.unrefuted(visible) if job.seen.has_gravity else [])
         # What has lost its label is not unknown, but a guess must not explain pixels away.
-        found = [each for each in estimates if each.origin != "imagined"]
-        room = Room.of(job.seen, found, self.library)
-        boxes = track_boxes(find_leftovers(room), room, found, job.prior.estimates, job.rng)
+        found = visible + job.prior.remembered(visible)
+        found += track_boxes(job.seen, found, job.prior, job.rng)
         job.watch.lap("unknown")
-        return estimates + boxes
+        return found + job.prior.guesses(found)
 
     def believe(self, job: Job, estimates: list[Estimate]) -> "list[Belief]":
         """Search each heap for the hidden objects that make it stand among the fixtures."""
@@ -157,15 +166,26 @@ class Pipeline:
         job.watch.lap("probabilities")
         return scene
 
-    def compose(self, job: Job, estimates: list[Estimate]) -> Scene:
-        """A scene with no physics."""
-        scene = Scene.of(job.prior.names.give(estimates), job.seen.table_from_camera)
+    def compose(
+        self, job: Job, here: list[Estimate], elsewhere: Sequence[Estimate] = ()
+    ) -> Outcome:
+        """A scene with no physics, and so with no hidden objects in view."""
+        shown = job.prior.fused([each for each in here if each.kind != "hidden" or not each.id])
+        scene = Scene.of(job.prior.names.give(shown), job.seen.table_from_camera)
         floor = scene.world_from_table if job.seen.has_gravity else None
-        return self._warned(job, replace(scene, world_from_table=floor), estimates)
+        scene = self._warned(job, replace(scene, world_from_table=floor), shown)
+        if self.config.method != "full" or not job.seen.has_gravity:
+            elsewhere = [each for each in elsewhere if each.kind != "hidden"]
+        return Outcome(scene, here, elsewhere)
+
+    def choose_view(self, job: Job, scene: Scene) -> Scene:
+        view = next_view(scene, job.seen, job.prior.viewpoints, self.library, self.config.next_view)
+        job.watch.lap("next_view")
+        return replace(scene, next_view=view)
 
     def plan_picks(self, job: Job, scene: Scene) -> Scene:
         held = [item.id for item in scene.objects if job.seen.is_held(item.body(self.library))]
-        scene = plan(scene, self.library, job.seen.noise, held, job.seen.up)
+        scene = plan(scene, self.library, job.seen.noise, held, job.seen.up, job.seen)
         job.watch.lap("picks")
         return scene.without([each.id for each in job.seen.fixed_bodies])
 
@@ -176,12 +196,12 @@ class Pipeline:
 
     def _registration(self, job: Job) -> Registration:
         registration = Registration(job.seen, self.library, self.config.fit, job.rng)
-        registration.follow(job.prior.estimates)
+        registration.follow([each for each in job.prior.estimates if not each.body.model.box])
         return registration
 
     def _load_method(
         self, whole: Library, parts: "Parts | None"
-    ) -> Callable[[Job], tuple[Job, Scene]]:
+    ) -> Callable[[Job], tuple[Job, Outcome]]:
         """PyTorch and PyBullet are slow to import, so only the methods that need them do."""
         if self.config.method == "visible":
             return self._visible

@@ -1,5 +1,7 @@
 """A frame as the pipeline uses it: masks resolved, the floor found, the noise measured."""
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -18,14 +20,15 @@ from hidden_support_ros._util.arrays import (
     Vector,
 )
 from hidden_support_ros._util.kernels import kernel
+from hidden_support_ros.cell.empty_space import EmptySpace
 from hidden_support_ros.cell.floor import Floor
 from hidden_support_ros.cell.masks import NO_MASK, Masks
 from hidden_support_ros.cell.robot import Robot
 from hidden_support_ros.cell.sensor import floor_bow, rises
 from hidden_support_ros.cell.surfaces import Surfaces
-from hidden_support_ros.geometry.camera import Camera, reading_at
+from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import LEVEL, invert, make_pose, transform
-from hidden_support_ros.geometry.render import HIDDEN_SHARE, render
+from hidden_support_ros.geometry.render import HIDDEN_SHARE
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.objects.model import Body
@@ -60,6 +63,7 @@ class Observation:
     play: float = PLAY  # metres by which even a perfect reading may miss its mesh
     color: ColorImage | None = None
     scale: float = 1.0  # that the frame was enlarged by, for the meshes to fit
+    earlier: tuple[EmptySpace, ...] = ()  # what other views saw empty, and still is
 
     @property
     def has_gravity(self) -> bool:
@@ -172,15 +176,19 @@ class Observation:
             floor=self.floor._replace(plane=(shift @ self.table_from_camera)[2], leeway=0.0),
         )
 
+    def adding(self, earlier: Sequence[EmptySpace]) -> "Observation":
+        """With the space that other views saw empty. What is worked out of this one is kept."""
+        both = copy(self)
+        object.__setattr__(both, "earlier", tuple(earlier))
+        return both
+
     def shows_empty(self, points: Points) -> Flags:
-        """Which points, in the table's frame, the camera saw past."""
-        points = transform(invert(self.table_from_camera), points)
-        return _seen_past(self.camera, self.empty_until, points, self.tolerance)
+        """Which points, in the table's frame, this view or an earlier one saw past."""
+        return np.logical_or.reduce([space.contains(points) for space in self._empty])
 
     def was_seen_past(self, points: Points) -> Flags:
-        """The same, by the readings alone."""
-        points = transform(invert(self.table_from_camera), points)
-        return _seen_past(self.camera, self.depth, points, self.tolerance)
+        """The same, by the readings of this view alone."""
+        return self._in_front_of(self.depth).contains(points)
 
     def is_held(self, body: Body) -> bool:
         """Whether the robot has an object of the table's frame in its grip."""
@@ -188,20 +196,14 @@ class Observation:
 
     def would_show(self, body: Body, share: float = HIDDEN_SHARE, own_share: float = 0.0) -> bool:
         """Whether a body of the table's frame would show in a share of the image and of itself."""
-        model, pose = body.moved(invert(self.table_from_camera))
-        window, rows, columns = self.camera.around(transform(pose, model.mesh.vertices))
-        depth = render(window, [(model.mesh, pose)]).depth
-        shown = np.count_nonzero(depth < self.empty_until[rows, columns] - self.tolerance)
-        return bool(shown >= max(share * self.depth.size, own_share * np.isfinite(depth).sum()))
+        return any(space.shows(body, share, own_share) for space in self._empty)
 
+    @property
+    def _empty(self) -> tuple[EmptySpace, ...]:
+        return self._in_front_of(self.empty_until), *self.earlier
 
-@kernel
-def _seen_past(camera: Camera, depth: DepthImage, points: Points, tolerance: float) -> Flags:
-    past = np.empty(len(points), np.bool_)
-    for index in range(len(points)):
-        x, y, z = points[index]
-        past[index] = z > 0 and reading_at(camera, depth, x / z, y / z) > z + tolerance
-    return past
+    def _in_front_of(self, depth: DepthImage) -> EmptySpace:
+        return EmptySpace(self.camera, depth, invert(self.table_from_camera), self.tolerance)
 
 
 @kernel

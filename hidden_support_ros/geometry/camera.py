@@ -6,6 +6,7 @@ import numpy as np
 
 from hidden_support_ros._util.arrays import (
     DepthImage,
+    Flags,
     Floats,
     IdImage,
     Indices,
@@ -56,6 +57,11 @@ class Camera(NamedTuple):
     def project(self, points: Points) -> Annotated[Floats, "n 2"]:
         """Column and row of points in the camera frame."""
         return points[..., :2] / points[..., 2:] * [self.fx, self.fy] + [self.cx, self.cy]
+
+    def sees(self, points: Points) -> Flags:
+        """Which points of the camera frame are in the image."""
+        pixels = self.project(np.where(points[..., 2:] > 0, points, np.nan))
+        return np.asarray(((pixels >= 0) & (pixels < (self.width, self.height))).all(axis=-1))
 
 
 @inline_kernel

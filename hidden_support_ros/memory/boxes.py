@@ -1,76 +1,90 @@
 """Unknown boxes from frame to frame: an old one stays while it fits, so noise changes nothing."""
 
 import logging
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from hidden_support_ros.memory.tracking import STRAY
+from hidden_support_ros.cell.observation import Observation
+from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros.memory.motion import gap, pairs
+from hidden_support_ros.memory.prior import Prior
+from hidden_support_ros.memory.rule import Judge
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
+from hidden_support_ros.objects.model import Body
 from hidden_support_ros.unknown.boxes import Room
-from hidden_support_ros.unknown.leftovers import MARGIN, MAX_BOXES, Thing, boxed
+from hidden_support_ros.unknown.leftovers import MARGIN, MAX_BOXES, Thing, boxed, find_leftovers
 from hidden_support_ros.unknown.outlines import bound_outlines
 
 _log = logging.getLogger(__name__)
 
 _KEPT = 0.85  # the share of an object that its old boxes must hold
-_REFUTED = (0.15, 0.75)  # the emptiness of an old box that holds no points, and some
+_HOLLOW = 0.75  # the emptiness that refutes a box with points in it
+_CUBE_TURNS = Rotation.create_group("O").as_matrix().round()
 
 
 def track_boxes(
-    things: list[Thing],
-    room: Room,
-    found: Sequence[Estimate],
-    earlier: Sequence[Estimate],
-    rng: np.random.Generator,
+    seen: Observation, found: Sequence[Estimate], prior: Prior, rng: np.random.Generator
 ) -> list[Estimate]:
     """The earlier boxes that stay, and new ones around what they and the `found` objects leave."""
-    old = [each for each in earlier if each.kind == "unknown"]
-    kept = [each for box in old if (each := _still_there(box, old, things, room))]
+    room = Room.of(seen, found, prior.library)
+    things = find_leftovers(room)
+    old = [each for each in prior.estimates if each.body.model.box and each.origin != "imagined"]
+    judge = prior.judge([each for each in found if each.origin == "seen"])
+    kept = [each for box in old if (each := _still_there(box, old, things, judge))]
+    kept = [each for each in kept if each.origin == "seen" or each.id not in prior.taken]
     for box in (Box.of(each.body) for each in kept):
-        things = [
-            each.without(box.contains(each.points, MARGIN + room.seen.noise)) for each in things
-        ]
-    if earlier:  # more is asked of a new box, so that noise does not make one come and go
+        things = [each.without(box.contains(each.points, MARGIN + seen.noise)) for each in things]
+    if prior.estimates:  # more is asked of a new box, so that noise does not make one come and go
         things = [each._replace(least=2 * each.least) for each in things]
     things = [each for each in things if len(each.pixels) >= each.least]
+    room = Room.of(seen, [*found, *kept], prior.library) if kept and things else room
     new = list(islice(boxed(things, room, rng), max(MAX_BOXES - len(kept), 0)))
-    new += bound_outlines(room, [*found, *kept, *new]) if room.seen.range else ()
+    new += bound_outlines(room, [*found, *kept, *new]) if seen.range else ()
     staying = {each.id for each in kept}
-    return kept + _with_old_ids(new, [each for each in old if each.id not in staying])
+    lost = [each for each in old if each.id not in staying]
+    for index, before in pairs(new, lost, prior.may_have_moved):
+        new[index] = _as_before(new[index], before)
+    return kept + new
 
 
 def _still_there(
-    estimate: Estimate, old: Sequence[Estimate], things: Sequence[Thing], room: Room
+    estimate: Estimate, old: Sequence[Estimate], things: Sequence[Thing], judge: Judge
 ) -> Estimate | None:
-    """A box stays if it still holds what it held, or is out of sight."""
-    box, margin = Box.of(estimate.body), MARGIN + room.seen.noise
-    counts = [np.count_nonzero(box.contains(each.points, margin)) for each in things]
-    shows = any(count >= each.least / 2 for count, each in zip(counts, things, strict=True))
-    if shows and not estimate.fixed:
-        points = things[int(np.argmax(counts))].points
-        if np.any([Box.of(o.body).contains(points, margin) for o in old], axis=0).mean() < _KEPT:
-            _log.debug("forgot %s: what it held has moved", estimate)
+    """A box that still holds what it held is seen. To any other, the rule applies."""
+    box, margin = Box.of(estimate.body), MARGIN + judge.seen.noise
+    # Points beside a covered box are those of its cover.
+    inset = -judge.seen.tolerance / 2 if judge.sighting(estimate.body).covered > 0.9 else margin
+    counts = [np.count_nonzero(box.contains(each.points, inset)) for each in things]
+    if not any(count >= each.least / 2 for count, each in zip(counts, things, strict=True)):
+        return judge.verdict(estimate)
+    thing = things[int(np.argmax(counts))]
+    if not (estimate.fixed and (thing.is_bare or thing.is_cut)):
+        held = np.any([Box.of(each.body).contains(thing.points, margin) for each in old], axis=0)
+        if estimate.fixed or held.mean() < _KEPT:
+            _log.debug("refitted %s: what it held has moved, or shows whole", estimate)
             return None
-    if room.emptiness(box) >= _REFUTED[shows] or not (shows or room.is_out_of_sight(box)):
+    if judge.room.emptiness(box) >= _HOLLOW:
         _log.debug("forgot %s: its place is seen empty, or taken", estimate)
         return None
-    return replace(estimate, origin="seen" if shows else "remembered")
+    return replace(estimate, origin="seen", out_of_view=False)
 
 
-def _with_old_ids(new: list[Estimate], lost: Sequence[Estimate]) -> list[Estimate]:
-    """A box that is the same but for noise keeps its very pose too."""
-    for old in lost:
-        gaps = [np.inf if e.id else math.dist(e.body.centre, old.body.centre) for e in new]
-        if min(gaps, default=np.inf) < STRAY:
-            nearest = int(np.argmin(gaps))
-            first, second = Box.of(old.body), Box.of(new[nearest].body)
-            is_same = first.contains(second.corners, MARGIN).all() and min(gaps) < MARGIN
-            new[nearest] = replace(
-                new[nearest], id=old.id, body=(old if is_same else new[nearest]).body
-            )
-    return new
+def _as_before(new: Estimate, old: Estimate) -> Estimate:
+    """With the old id. One that is the same but for noise keeps its very pose too."""
+    is_inside = Box.of(old.body).contains(Box.of(new.body).corners, MARGIN).all()
+    if is_inside and gap(new.body, old.body) < MARGIN:
+        return replace(new, id=old.id, body=old.body)
+    return replace(new, id=old.id, body=_with_axes_like(new.body, old.body))
+
+
+def _with_axes_like(body: Body, other: Body) -> Body:
+    """The same box, described by the one of its 24 frames that is nearest to another's."""
+    turns = body.pose[:3, :3] @ _CUBE_TURNS
+    best = (turns * other.pose[:3, :3]).sum(axis=(1, 2)).argmax()
+    box = Box(make_pose(turns[best], body.centre), Box.of(body).size @ np.abs(_CUBE_TURNS[best]))
+    return box.cuboid if body.model.is_cuboid else box.body

@@ -37,6 +37,7 @@ class Estimate:
     id: str = ""  # empty until the scene is composed, unless an earlier frame gave it one
     classes: Mapping[str, float] = field(default_factory=dict)  # what a guess might be instead
     fixed: bool = False  # it is part of something that cannot be picked
+    out_of_view: bool = False  # it is remembered, and nothing covers it
     held: bool = False  # it is in the robot's grip
     unexplained: bool = False  # it falls in the reported scene
     doubt: str = ""  # the code of a warning that it gives rise to
@@ -45,9 +46,9 @@ class Estimate:
 
     @property
     def kind(self) -> Kind:
-        if self.body.model.box and self.origin != "imagined":
-            return "unknown"
-        return "visible" if self.origin == "seen" else "hidden"
+        if self.origin != "seen" and not self.out_of_view:
+            return "hidden"
+        return "unknown" if self.body.model.box else "visible"
 
     @property
     def is_new_guess(self) -> bool:

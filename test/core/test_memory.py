@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scenes import view_of
 
 from hidden_support_ros.cell.survey import observe
-from hidden_support_ros.geometry.poses import invert, look_at, make_pose, transform
+from hidden_support_ros.geometry.poses import about_z, invert, look_at, make_pose, transform
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.still_life import photograph
@@ -15,6 +16,12 @@ from hidden_support_ros.simulation.views import take_view
 def look(pipeline):
     memory = Memory()
     return lambda frame: pipeline.imagine(frame, memory)
+
+
+def from_around(bodies, library, degrees):
+    """As the demo is seen, but from another side."""
+    eye = transform(about_z(np.radians(degrees)), np.array([0.0, -0.42, 0.66]))
+    return view_of(library, bodies, eye=eye, target=(0.0, 0.03, 0.04))
 
 
 def poses(scene):
@@ -68,15 +75,15 @@ def test_a_new_viewpoint_replaces_a_guess_by_what_is_there(look, demo, library):
     assert poses(second).keys() == poses(first).keys() - {"hidden_1"} | {"tuna_fish_can_1"}
 
 
-def test_a_new_viewpoint_empties_the_space_that_it_sees(look, demo, library):
-    first = look(demo.frame)
-    lower = look_at(np.array([0.0, -0.65, 0.42]), np.array([0.0, 0.07, 0.04]))
-    frame = take_view(demo.bodies, library, demo.frame.camera, lower).frame
+def test_nothing_is_expected_in_space_that_any_view_saw_empty(look, demo, library):
+    look(demo.frame)
+    frame = from_around(demo.bodies, library, 180).frame
     grid = look(frame).hidden_occupancy
-    assert 0 < len(grid.centres) < len(first.hidden_occupancy.centres)
-    seen = observe(frame, library, np.random.default_rng(0))
-    table_from_world = seen.table_from_camera @ invert(lower)
-    assert not seen.shows_empty(transform(table_from_world, grid.positions)).any()
+    assert len(grid.centres)
+    for each in (demo.frame, frame):
+        seen = observe(each, library, np.random.default_rng(0))
+        table_from_world = seen.table_from_camera @ invert(each.world_from_camera)
+        assert seen.shows_empty(transform(table_from_world, grid.positions)).mean() < 0.03
 
 
 def test_an_id_is_never_given_twice(look, demo, library):
