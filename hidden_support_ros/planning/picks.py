@@ -1,13 +1,13 @@
 """Each object's lift and its risk, the support graph and the orders of picks."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Points, Vector
+from hidden_support_ros._util.arrays import Vector
 from hidden_support_ros._util.threads import parallel_map
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.poses import LEVEL
@@ -59,10 +59,16 @@ def plan(
     order, rows = pick_order(hazards, pickable, lifts.heights)
 
     trials = {i: [_Trial(scene.weight, objects, outlooks[i], rows[i])] for i in loose}
-    for weight, others in scene.alternatives[:1]:
-        rival = Lifts(others, library, noise, held, up, seen)
-        ways = {objects[i].id: outlooks[i].directions[rows[i], None] for i in loose}
-        for index, outlook in _again(rival, objects, ways):
+    if scene.alternatives:
+        weight, others = scene.alternatives[0]
+        rival, places = (
+            Lifts(others, library, noise, held, up, seen),
+            _near_changes(objects, others, library),
+        )
+        again = parallel_map(
+            lambda i: rival.outlook(places[i], outlooks[i].directions[rows[i], None]), list(places)
+        )
+        for index, outlook in zip(places, again, strict=True):
             trials[index].append(_Trial(weight, others, outlook, 0))
 
     planned = list(objects)
@@ -95,14 +101,25 @@ def _table(outlooks: dict[int, Outlook], count: int, up: Vector) -> Hazards:
     return table
 
 
-def _again(
-    rival: Lifts, objects: Sequence[SceneObject], ways: dict[str, Points]
-) -> Iterator[tuple[int, Outlook]]:
-    """The same lifts in another scene, by the objects' places in the best one."""
-    places = {item.id: index for index, item in enumerate(objects)}
-    shared = [(index, item.id) for index, item in enumerate(rival.objects) if item.id in ways]
-    outlooks = parallel_map(lambda each: rival.outlook(each[0], ways[each[1]]), shared)
-    return zip((places[name] for _, name in shared), outlooks, strict=True)
+def _near_changes(
+    best: Sequence[SceneObject], other: Sequence[SceneObject], library: Library
+) -> dict[int, int]:
+    """The loose objects of both scenes that are beside a difference, by their place in each."""
+    ours, theirs = ({o.id: o.body(library).sphere for o in each} for each in (best, other))
+    changes = [
+        sphere
+        for one, two in ((ours, theirs), (theirs, ours))
+        for name, sphere in one.items()
+        if np.abs(sphere - two.get(name, np.inf)).max() > MOVED / 2
+    ]
+    spheres, places = np.reshape(changes, (-1, 4)), {name: n for n, name in enumerate(theirs)}
+    return {
+        index: places[name]
+        for index, (name, (*centre, radius)) in enumerate(ours.items())
+        if name in places
+        and not best[index].fixed
+        and (np.linalg.norm(spheres[:, :3] - centre, axis=1) < spheres[:, 3] + radius).any()
+    }
 
 
 def _judged(item: SceneObject, trials: Sequence[_Trial], reported: Collection[str]) -> SceneObject:
@@ -131,9 +148,9 @@ def _supports(
         for number, trial in enumerate(own)
         for upper in np.flatnonzero(trial.outlook.removal.drop)
     }
-    total = max(sum(trial.weight for trial in own) for own in trials.values())
     chances: dict[tuple[str, str], float] = defaultdict(float)
     for upper, own in trials.items():
+        total = sum(trial.weight for trial in own)
         for number, (weight, others, outlook, _) in enumerate(own):
             for lower in np.flatnonzero(outlook.removal.borne > 0):
                 link = others[lower].id, objects[upper].id

@@ -22,6 +22,7 @@ from hidden_support_ros.physics.lift import MOVED
 from hidden_support_ros.physics.statics import Statics, equilibrium, shoved, slack_for
 
 _NEIGHBOURS = 9  # that may move; all others are held, so the work is the same in any heap
+_LOADED = 0.02  # of its weight: a neighbour that leans less is not shoved
 # Metres.
 _TOUCHING = 0.004  # beyond the slack
 _STILL, _FALLING = 0.0003, 2 * MOVED  # one step is believed outside this range of moves
@@ -67,8 +68,14 @@ class Removals:
         drop = others * self._layout.sizes(after.motions - before.motions, self._library)
         is_clear = not _STILL < drop.max() < _FALLING
         onward = drop if is_clear else self._step_on(index, rest, others, after)
-        shaken = shoved(self._layout, self._library, rest, self.slack, others).max(axis=0)
+        shaken = self._shake(rest, others & (load > _LOADED))
         return Removal(borne, load, before.moves, drop, onward, shaken)
+
+    def _shake(self, contacts: Contacts, free: Flags) -> Values:
+        if not free.any():
+            return np.zeros(len(free))
+        own = contacts[involving(contacts, free)]
+        return np.asarray(shoved(self._layout, self._library, own, self.slack, free).max(axis=0))
 
     def _neighbours(self, index: int) -> Flags:
         """The free objects that touch it, and then the nearest that touch those."""

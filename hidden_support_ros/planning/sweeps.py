@@ -41,7 +41,7 @@ _PARTED = 0.004  # of travel, before which a touch may be one that the lift is l
 _STRIDE = 0.005  # the most that a step adds to the distance that is known to be free
 _OVERSHOOT = 0.0005  # so that a trace enters a surface, and does not only approach it
 
-_POINTS = 160
+_POINTS = 80
 _TRAILING = -0.5  # a point whose normal has less along the motion follows in the wake of others
 _HEAD_ON = 0.15  # the least share of the motion that must lead into a surface, for a hit
 _ENOUGH = 8  # hits, from which the rest of the overlap is extrapolated
