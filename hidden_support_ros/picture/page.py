@@ -40,9 +40,9 @@ def draw_picture(frame: Frame, scene: Scene, library: Library) -> ColorImage:
     below = strip.height + _GAP if scene.warnings else 0
     page = Image.new("RGB", (2 * width + 3 * _GAP, foot + below), "white")
     seen = Image.fromarray(draw_close_up(frame, scene, library, _PANEL))
-    _place(page, 0, seen, "Camera view", _counted(len(scene.visible), "visible"), _QUIET)
+    _place(page, 0, seen, "Camera view", _in_view(scene), _QUIET)
     note, color = _counted(len(scene.hidden), "hidden"), DEEP_WARM if scene.hidden else _QUIET
-    _place(page, 1, _side_view(frame, scene, library), "Cut-away from the side", note, color)
+    _place(page, 1, side_view(frame, scene, library), "Cut-away from the side", note, color)
     _legend(page, scene, foot - _LEGEND // 2)
     page.paste(strip, (_GAP, foot))
     return np.array(page.reduce(_OVERSAMPLING))
@@ -59,7 +59,7 @@ def _legend(page: Image.Image, scene: Scene, middle: int) -> None:
         left += pen.textlength(text, font(34)) + _GAP
 
 
-def _side_view(frame: Frame, scene: Scene, library: Library) -> Image.Image:
+def side_view(frame: Frame, scene: Scene, library: Library) -> Image.Image:
     if scene.objects:
         upright = scene.world_from_table
         if upright is None:
@@ -90,6 +90,12 @@ def _place(
     pen = ImageDraw.Draw(page)
     pen.text((left + 4, baseline), title, as_bytes(INK), font(44), "ls")
     pen.text((left + panel.width - 4, baseline), note, as_bytes(note_color), font(36), "rs")
+
+
+def _in_view(scene: Scene) -> str:
+    counts = {"visible": len(scene.visible), "unknown": sum(not o.fixed for o in scene.unknown)}
+    notes = [_counted(count, kind) for kind, count in counts.items() if count]
+    return ", ".join(notes) or _counted(0, "visible")
 
 
 def _counted(count: int, kind: str) -> str:
