@@ -1,18 +1,22 @@
 """A scene as RViz markers. Each kind of thing has a namespace, which RViz can switch off."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from geometry_msgs.msg import Point, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from hidden_support_ros._util.arrays import Floats, Points, Pose, Vector
-from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros._util.arrays import Matrix3, Points, Pose, Vector
+from hidden_support_ros.geometry.poses import axes_around, make_pose, transform
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.physics.lift import DISTANCE
 from hidden_support_ros.picture.subject import likeliest_classes
+from hidden_support_ros.planning.picks import SAFE
+from hidden_support_ros.ros.labels import Label, Rank, lay_out
 from hidden_support_ros.ros.messages import (
     color_message,
     point_messages,
@@ -21,20 +25,37 @@ from hidden_support_ros.ros.messages import (
 )
 from hidden_support_ros.scene import Occupancy, Scene, SceneObject
 
-_ORANGE, _VIOLET, _WHITE = (1.0, 0.45, 0.1), (0.6, 0.4, 1.0), (1.0, 1.0, 1.0)
-_GREEN, _RED = (0.3, 0.9, 0.4), (1.0, 0.25, 0.2)
-_BLUE, _GREY = (0.25, 0.55, 1.0), (0.7, 0.7, 0.7)
+Color = tuple[float, float, float]
+
+_ORANGE, _VIOLET, _WHITE = (1.0, 0.45, 0.05), (0.6, 0.4, 1.0), (1.0, 1.0, 1.0)
+_GREEN, _RED, _YELLOW = (0.3, 0.9, 0.4), (1.0, 0.25, 0.2), (1.0, 0.9, 0.3)
+_BLUE, _CYAN, _GREY = (0.25, 0.55, 1.0), (0.2, 0.85, 0.95), (0.7, 0.7, 0.7)
+_MOSS = (0.2, 0.42, 0.25)
 _FLOOR_LINES = np.linspace(-0.4, 0.4, 17)  # metres from the floor's origin, under the heap
 # Corners are numbered by three bits, and those of an edge differ in one.
 _EDGE_ENDS = [end for a in range(8) for bit in (1, 2, 4) if a & bit for end in (a - bit, a)]
-_TEXT_HEIGHT = 0.03
-_ARROW = Vector3(x=0.004, y=0.012, z=0.015)  # the shaft's width, and the head's width and length
+_LENS = 0.03 * np.array([(0, 0, 0), (1, 0.75, 2), (-1, 0.75, 2), (-1, -0.75, 2), (1, -0.75, 2)])
+_LENS_ENDS = [0, 1, 0, 2, 0, 3, 0, 4, 1, 2, 2, 3, 3, 4, 4, 1]
+_ARROW = Vector3(x=0.003, y=0.009, z=0.012)  # the shaft's width, and the head's width and length
+_FIRST_PICKS = 3
+_RANKS = {"probability": Rank.HEADLINE, "ids": Rank.MINOR}  # by namespace
+_LOWEST_VIEW = np.radians(15)  # from which a hidden object must show
+_GLASS = 0.16  # the opacity of what would cover it
 
 
 def color_for(item: SceneObject, library: Library) -> ColorRGBA:
+    """In MoveIt's planning scene."""
     if item.kind == "hidden":
         return color_message(_ORANGE, alpha=0.6)
     return color_message(item.body(library).model.color, alpha=0.5 if item.size else 1.0)
+
+
+class _Line(NamedTuple):
+    """Of a label."""
+
+    namespace: str
+    text: str
+    color: Color
 
 
 class Markers:
@@ -47,35 +68,30 @@ class Markers:
     def message(self, header: Header, scene: Scene, fixtures: Sequence[Box] = ()) -> MarkerArray:
         # Only this marker has the empty namespace, in which it clears all the others.
         markers = [Marker(header=header, action=Marker.DELETEALL)]
-        for number, marker in enumerate(
-            [
-                *self._objects(scene),
-                *self._doubts(scene),
-                *self._supports(scene),
-                *_cell(scene, fixtures),
-            ]
-        ):
+        bodies = {item.id: item.body(self._library) for item in scene.objects}
+        drawn = [
+            *self._objects(scene, bodies),
+            *self._doubts(scene),
+            *_labels(scene, bodies),
+            *_arrows(scene, bodies),
+            *_cell(scene, fixtures),
+        ]
+        for number, marker in enumerate(drawn):
             marker.header, marker.id = header, number
-            markers.append(marker)
-        return MarkerArray(markers=markers)
+        return MarkerArray(markers=markers + drawn)
 
-    def _objects(self, scene: Scene) -> Iterator[Marker]:
-        line = (
-            _TEXT_HEIGHT
-            * (np.eye(4) if scene.world_from_table is None else scene.world_from_table)[:3, 2]
-        )
+    def _objects(self, scene: Scene, bodies: Mapping[str, Body]) -> Iterator[Marker]:
+        """The hidden ones are solid, and show through the rest."""
+        up, hidden = _axes(scene)[:, 2], [bodies[item.id] for item in scene.hidden]
         for item in scene.objects:
-            centre = self._centre(item)
-            yield self._shape(item.kind, item, color_for(item, self._library))
+            body = bodies[item.id]
             if item.kind == "hidden":
-                yield _text("probability", centre, f"{item.probability:.0%}")
-            if item.classes:
-                yield _text("classes", centre - line, "\n".join(likeliest_classes(item)), size=0.4)
-            if item.unexplained:
-                yield _text("unexplained", centre + 3 * line, "unexplained", _RED, size=0.6)
-            if item.id in scene.pick_order:
-                place = scene.pick_order.index(item.id) + 1
-                yield _text("pick_order", centre + 2 * line, str(place), _GREEN)
+                color = color_message(_ORANGE)
+            elif any(_may_cover(body, other, up) for other in hidden):
+                color = color_message(body.model.color, _GLASS)
+            else:
+                color = color_for(item, self._library)
+            yield self._shape(item.kind, item, color)
 
     def _doubts(self, scene: Scene) -> Iterator[Marker]:
         for number, alternative in enumerate(scene.alternatives, start=1):
@@ -84,14 +100,8 @@ class Markers:
                 yield self._shape(f"alternative_{number}", item, color)
         if scene.hidden_occupancy and len(scene.hidden_occupancy.centres):
             yield _cubes(scene.hidden_occupancy)
-
-    def _supports(self, scene: Scene) -> Iterator[Marker]:
-        for supporter, supported, probability in scene.supports:
-            ends = point_messages(
-                np.array([self._centre(scene[i]) for i in (supporter, supported)])
-            )
-            color = color_message(_WHITE, alpha=probability)
-            yield _marker("supports", Marker.ARROW, np.eye(4), color, scale=_ARROW, points=ends)
+        if view := scene.next_view:
+            yield _lines("next_view", view.world_from_camera, _LENS[_LENS_ENDS], _CYAN, 0.002)
 
     def _shape(self, namespace: str, item: SceneObject, color: ColorRGBA) -> Marker:
         if item.size:
@@ -103,8 +113,76 @@ class Markers:
         looks = {"scale": Vector3(x=1.0, y=1.0, z=1.0), "points": self._corners[item.class_name]}
         return _marker(namespace, Marker.TRIANGLE_LIST, item.world_from_object, color, **looks)
 
-    def _centre(self, item: SceneObject) -> Floats:
-        return item.body(self._library).centre
+
+def _axes(scene: Scene) -> Matrix3:
+    """Level, and otherwise as near to the world's as can be."""
+    floor = np.eye(4) if scene.world_from_table is None else scene.world_from_table
+    return axes_around(floor[:3, 2], np.eye(3)[0])
+
+
+def _vertices(body: Body) -> Points:
+    return transform(body.pose, body.model.coarse_mesh.vertices)
+
+
+def _may_cover(body: Body, hidden: Body, up: Vector) -> bool:
+    """Whether it rises into the cone of the views from which the hidden one must show."""
+    rays = _vertices(body) - hidden.centre
+    return bool((rays @ up > np.sin(_LOWEST_VIEW) * np.linalg.norm(rays, axis=1)).any())
+
+
+def _labels(scene: Scene, bodies: Mapping[str, Body]) -> Iterator[Marker]:
+    texts = {item.id: _label_of(item, scene) for item in scene.objects if not item.fixed}
+    if not texts:
+        return
+    heap = np.vstack([_vertices(bodies[name]) for name in texts])
+    labels = [
+        Label(
+            bodies[name].centre,
+            [line.text for line in lines],
+            _RANKS.get(lines[0].namespace, Rank.PLAIN),
+        )
+        for name, lines in texts.items()
+    ]
+    for lines, place in zip(texts.values(), lay_out(labels, heap, _axes(scene)), strict=True):
+        namespace, _, color = lines[0]
+        yield _lines(namespace, np.eye(4), place.leader, color, place.height / 16)
+        for line, centre in zip(lines, place.lines, strict=True):
+            yield _text(line, centre, place.height * (0.65 if line.namespace == "classes" else 1))
+
+
+def _label_of(item: SceneObject, scene: Scene) -> list[_Line]:
+    if item.kind == "hidden":
+        lines = [_Line("probability", f"{item.id}  {item.probability:.0%}", _ORANGE)]
+        if classes := ", ".join(likeliest_classes(item)):
+            lines.append(_Line("classes", classes, _WHITE))
+        return lines
+    place = scene.pick_order.index(item.id) + 1 if item.id in scene.pick_order else None
+    text = f"{place}  {item.id}" if place else item.id
+    if item.unexplained:
+        return [_Line("unexplained", f"{text}  unexplained", _RED)]
+    if place and place <= _FIRST_PICKS:
+        return [_Line("pick_order", text, _pick_color(item))]
+    return [_Line("ids", text, _GREY)]
+
+
+def _pick_color(item: SceneObject) -> Color:
+    return _GREEN if (item.disturbs or 0) < SAFE else _YELLOW
+
+
+def _arrows(scene: Scene, bodies: Mapping[str, Body]) -> Iterator[Marker]:
+    for supporter, supported, probability in scene.supports:
+        ends = np.array([bodies[supporter].centre, bodies[supported].centre])
+        yield _arrow("supports", ends, color_message(_WHITE, alpha=probability))
+    for place, item in enumerate(map(scene.__getitem__, scene.pick_order)):
+        if item.lift is not None:
+            ends = bodies[item.id].centre + np.outer([0, DISTANCE], item.lift)
+            namespace = "lifts" if place < _FIRST_PICKS else "later_lifts"
+            yield _arrow(namespace, ends, color_message(_pick_color(item)))
+
+
+def _arrow(namespace: str, ends: Points, color: ColorRGBA) -> Marker:
+    looks = {"scale": _ARROW, "points": point_messages(ends)}
+    return _marker(namespace, Marker.ARROW, np.eye(4), color, **looks)
 
 
 def _cell(scene: Scene, fixtures: Sequence[Box]) -> Iterator[Marker]:
@@ -112,7 +190,7 @@ def _cell(scene: Scene, fixtures: Sequence[Box]) -> Iterator[Marker]:
     if scene.world_from_table is not None:
         along_y = np.array([(x, y, 0) for x in _FLOOR_LINES for y in _FLOOR_LINES[[0, -1]]])
         ends = np.vstack([along_y, along_y[:, [1, 0, 2]]])
-        yield _lines("floor", scene.world_from_table, ends, _GREEN, 0.001)
+        yield _lines("floor", scene.world_from_table, ends, _MOSS, 0.0007)
     if scene.region:
         yield _lines("region", np.eye(4), scene.region.corners[_EDGE_ENDS], _BLUE, 0.003)
     if fixtures:
@@ -120,19 +198,16 @@ def _cell(scene: Scene, fixtures: Sequence[Box]) -> Iterator[Marker]:
         yield _lines("fixtures", np.eye(4), ends, _GREY, 0.001)
 
 
-def _lines(
-    namespace: str, pose: Pose, ends: Points, rgb: tuple[float, ...], width: float
-) -> Marker:
+def _lines(namespace: str, pose: Pose, ends: Points, rgb: Color, width: float) -> Marker:
     looks = {"scale": Vector3(x=width), "points": point_messages(ends)}
     return _marker(namespace, Marker.LINE_LIST, pose, color_message(rgb), **looks)
 
 
-def _text(
-    namespace: str, place: Vector, text: str, rgb: tuple[float, ...] = _WHITE, size: float = 1.0
-) -> Marker:
-    looks = {"scale": Vector3(z=size * _TEXT_HEIGHT), "text": text}
-    pose = make_pose(translation=place)
-    return _marker(namespace, Marker.TEXT_VIEW_FACING, pose, color_message(rgb), **looks)
+def _text(line: _Line, place: Vector, height: float) -> Marker:
+    # x is the width of a space, which RViz 2 would otherwise make 0.6 m.
+    looks = {"scale": Vector3(x=0.4 * height, z=height), "text": line.text}
+    pose, color = make_pose(translation=place), color_message(line.color)
+    return _marker(line.namespace, Marker.TEXT_VIEW_FACING, pose, color, **looks)
 
 
 def _cubes(grid: Occupancy) -> Marker:

@@ -146,12 +146,10 @@ def test_the_topics_tell_of_one_heap_with_a_hidden_support(cell, view, library):
     assert markers.markers[0].action == Marker.DELETEALL
     assert len({(marker.ns, marker.id) for marker in markers.markers}) == len(markers.markers)
     shapes = [marker for marker in markers.markers if marker.ns in ("visible", "hidden")]
-    assert [m.color.a < 1 for m in shapes] == [item.kind == "hidden" for item in scene.objects]
-    texts = [marker.text for marker in markers.markers if marker.ns == "probability"]
-    assert texts == [f"{item.probability:.0%}" for item in scene.hidden]
+    assert len(shapes) == len(scene.objects)
     drawn = Counter(marker.ns for marker in markers.markers)
     assert drawn["supports"] == len(scene.supports) > 0
-    assert drawn["pick_order"] == len(scene.visible)
+    assert drawn["lifts"] + drawn["later_lifts"] == len(scene.pick_order)
     assert drawn["hidden_occupancy"] == drawn["floor"] == 1
     assert tuple(entry.id for entry in picks.detections) == scene.pick_order
     assert color_of(overlay).shape == (*view.frame.depth.shape, 3)
