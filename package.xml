@@ -9,6 +9,7 @@
   <license>CC-BY-4.0</license>
 
   <!-- PyTorch and the other Python libraries come from pip: see setup.py and docs/install.md. -->
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>

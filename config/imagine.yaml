@@ -10,6 +10,7 @@
     save_folder: ~/hidden_support_frames
     camera_clock: auto
     masks: classes
+    publish_tf: false
     camera:
       frame: ""
       axes: optical
@@ -20,6 +21,9 @@
     sync:
       tolerance: 0.02
       max_delay: 3.0
+    robot:
+      use_description: true
+      padding: 0.02
     planning_scene:
       updates: on_request
       id_prefix: hidden_support/

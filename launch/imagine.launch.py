@@ -19,6 +19,7 @@ TOPICS = {
     "instance_info_topic": ("instances/label_info", "Optional LabelInfo with their classes"),
     "color_topic": ("color/image", "Optional colour image, to which the depth is registered"),
     "robot_mask_topic": ("robot_mask/image", "Optional mask that is not 0 where the robot shows"),
+    "robot_description_topic": ("robot_description", "The URDF from which the robot is masked"),
 }
 # The depth, CameraInfo and colour topics under each driver's default names, and its parameters.
 CAMERAS = {

@@ -15,7 +15,7 @@ from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
 from hidden_support_ros import Scene
-from hidden_support_ros.geometry.poses import invert, transform
+from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.picture import draw_picture
 from hidden_support_ros.simulation.demo import demo_view
@@ -75,7 +75,7 @@ def main(picture: Path) -> None:
 
     print(f"\n  {'id':22}{'kind':9}{'class':22}{'probability':13}centre on the table (m)")
     for item in scene.moved(invert(scene.world_from_table)).objects:
-        x, y, z = transform(item.world_from_object, library[item.class_name].centre)
+        x, y, z = item.body(library).centre
         print(
             f"  {item.id:22}{item.kind:9}{item.class_name:22}{item.probability:<13.2f}"
             f"{x:6.3f} {y:6.3f} {z:6.3f}"

@@ -12,7 +12,11 @@ from hidden_support_ros.memory import Memory
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.fixtures import Placed, Verdict, with_fixtures
+from hidden_support_ros.ros.messages import stamp_text
 from hidden_support_ros.scene import Scene
+
+CALIBRATION = "calibration"
+_NOT_OF_SIGHT = (CALIBRATION, "unfinished")  # warnings that cast no doubt on what was seen
 
 
 class Question(NamedTuple):
@@ -36,7 +40,12 @@ class Answer:
     @property
     def is_inconclusive(self) -> bool:
         """Nothing was seen, but neither was the region seen to be empty."""
-        return bool(self.scene.warnings) and all(o.origin != "seen" for o in self.scene.objects)
+        lacks = [notice for notice in self.scene.warnings if notice.code not in _NOT_OF_SIGHT]
+        return bool(lacks) and all(item.origin != "seen" for item in self.scene.objects)
+
+    @property
+    def stamp(self) -> str:
+        return stamp_text(self.capture.header)
 
     @property
     def summary(self) -> str:

@@ -43,6 +43,13 @@ class PlanningSceneConfig(Group):
         return [pattern.strip() for pattern in self.not_fixtures.split(",")]
 
 
+class RobotConfig(Group):
+    use_description: bool = setting(True, "Mask the robot from robot_description and tf2")
+    padding: float = setting(
+        0.02, "A reading this near to a link's surface is the robot's", "m", (0, 0.2)
+    )
+
+
 class NodeConfig(StreamConfig):
     autostart: bool = setting(True, "Configure and activate without a lifecycle manager")
     world_frame: str = setting(
@@ -57,6 +64,8 @@ class NodeConfig(StreamConfig):
     camera_clock: ClockKind = setting(
         "auto", "Whether the stamps are from the node's clock, and so tell an image's age"
     )
+    publish_tf: bool = setting(False, "Broadcast a frame for each object, named as in MoveIt")
+    robot: RobotConfig = RobotConfig()
     planning_scene: PlanningSceneConfig = PlanningSceneConfig()
 
     @model_validator(mode="after")

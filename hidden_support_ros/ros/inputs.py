@@ -9,12 +9,13 @@ from std_msgs.msg import Header
 
 from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.errors import InputError
-from hidden_support_ros.inputs.capture import Capture
 from hidden_support_ros.inputs.pairing import Pairing, Recent, seconds_of
 from hidden_support_ros.ros.camera_clock import CameraClock
 from hidden_support_ros.ros.config import NodeConfig
+from hidden_support_ros.ros.health import Status
 from hidden_support_ros.ros.masks import ClassTopics, InstanceTopics, MaskTopics
 from hidden_support_ros.ros.process import on_jump_back
+from hidden_support_ros.ros.robot import RobotCapture, RobotDescription
 from hidden_support_ros.ros.topics import Topic
 from hidden_support_ros.ros.transforms import Transforms
 
@@ -46,7 +47,11 @@ class Inputs:
         kinds = {"classes": self._classes, "instances": self._instances}
         self.awaited = kinds.get(config.masks)
         self._masks = list(kinds.values()) if self.awaited else []
+        self._robot = None
+        if transforms and config.robot.use_description:
+            self._robot = RobotDescription(node, config, transforms)
         self._topics = (
+            *([self._robot.topic] if self._robot else []),
             *(mask.names_topic for mask in self._masks),
             self._info_topic,
             self._robot_topic,
@@ -66,7 +71,7 @@ class Inputs:
         for topic in self._topics:
             topic.close()
 
-    def take(self) -> Capture | None:
+    def take(self) -> RobotCapture | None:
         """The newest capture that is complete. Older ones are dropped."""
         pairs = self._pairing.pairs.newest_first()
         if not pairs or self._info is None or time.monotonic() < self._retry_at:
@@ -108,10 +113,19 @@ class Inputs:
             causes.append(self._info_topic.silence(patience))
         return "; ".join(filter(None, causes)) or self._incomplete or self._unpaired()
 
+    def robot_status(self) -> Status:
+        if self._robot_topic.publishers():
+            return Status("OK", f"masked by {self._robot_topic.name}")
+        if self._robot is None:
+            return Status("OK", "not masked: that needs robot.use_description and a world_frame")
+        return self._robot.status()
+
     def _is_segmented(self) -> bool:
         return any(mask.image_topic.publishers() for mask in self._masks)
 
-    def _capture(self, stamp: float, depth: Image, taken_at: float, mask: Image | None) -> Capture:
+    def _capture(
+        self, stamp: float, depth: Image, taken_at: float, mask: Image | None
+    ) -> RobotCapture:
         """Raises `InputError` that names what has yet to come."""
         robot = self._robots.at(stamp, self._config.sync.tolerance)
         if robot is None and self._robot_topic.publishers():  # the arm would become an obstacle
@@ -121,7 +135,8 @@ class Inputs:
         header, pose = self._locate(depth.header)
         _, color = self._colors.nearest(stamp) or (None, None)
         images = (depth, labels, self._info, label_names, pose, color, robot)
-        return Capture(header, taken_at, *images, instances, instance_names)
+        posed = self._robot.posed(header) if self._robot and robot is None else None
+        return RobotCapture(header, taken_at, *images, instances, instance_names, posed)
 
     def _named(
         self, kind: MaskTopics, stamp: float, awaited: Image | None

@@ -1,9 +1,11 @@
 """The active node's loop: the newest capture goes to a worker, and its answer to the topics."""
 
+import math
 import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import TypeVar
 
 from rclpy.node import Node
@@ -12,7 +14,7 @@ from hidden_support_ros.errors import InputError
 from hidden_support_ros.inputs.capture import Capture
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.pipeline import Pipeline
-from hidden_support_ros.ros.answer import Answer, Question, answer_for
+from hidden_support_ros.ros.answer import CALIBRATION, Answer, Question, answer_for
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.health import Meter, Status
 from hidden_support_ros.ros.inputs import Inputs
@@ -45,6 +47,7 @@ class AnswerLoop:
         self._outputs = Outputs(node, config, pipeline.library)
         self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="imagine")
         self._answering: Future[Answer] | None = None
+        self._void: Future[Answer] | None = None  # it began before the memory was emptied
         self._drawing: Future[None] | None = None
         self._started, self._answered = Meter(), Meter()
         self._latest: Answer | None = None
@@ -85,11 +88,32 @@ class AnswerLoop:
         if (answer := fresh()) is None:
             raise InputError(f"no new frame was answered in {timeout:g} s: {self._hindrance()}")
         if answer.is_inconclusive:
-            raise InputError(f"{answer.summary}; the planning scene is left alone")
+            raise InputError(
+                f"{answer.summary}; the planning scene is left alone; stamp {answer.stamp}"
+            )
         return answer
+
+    def forget(self) -> None:
+        """Everything, and the frame that is being answered with it. No id is used again."""
+        self._memory = Memory(ids_after=self._memory)
+        self._void, self._latest = self._answering, None
+        self._outputs.erase()
 
     def fixtures_status(self) -> Status:
         return self._reader.status(self._latest.verdicts if self._latest else {})
+
+    def robot_status(self) -> Status:
+        return self._inputs.robot_status()
+
+    def calibration_status(self) -> Status:
+        metres, radians = self._memory.misalignment
+        values = {
+            "misalignment (mm)": f"{1000 * metres:.1f}",
+            "misalignment (degrees)": f"{math.degrees(radians):.2f}",
+        }
+        if error := dict(self._latest.scene.warnings if self._latest else ()).get(CALIBRATION):
+            return Status("WARN", error, values)
+        return Status("OK", "no steady misalignment between views", values)
 
     def status(self) -> Status:
         depth, masks, latest = self._inputs.depth.meter, self._inputs.awaited, self._latest
@@ -131,6 +155,7 @@ class AnswerLoop:
 
     def _tick(self) -> None:
         self._inputs.follow()
+        self._outputs.target_topic.follow()
         self._reader.poll()
         self._advance()
 
@@ -140,7 +165,8 @@ class AnswerLoop:
             return
         if self._answering and self._answering.done():
             job, self._answering = self._answering, None
-            self._collect(job)
+            if job is not self._void:
+                self._collect(job)
         if self._drawing and self._drawing.done():
             drawing, self._drawing = self._drawing, None
             drawing.result()
@@ -148,6 +174,7 @@ class AnswerLoop:
         is_free = rested and not (self._answering or self._drawing or self._reader.is_awaited)
         if is_free and (capture := self._inputs.take()):
             self._started.tick()
+            capture = replace(capture, carried=self._reader.carried(capture.header))
             self.question = Question(capture, self._reader.placed(capture.header))
             self._answering = self._submit(
                 answer_for, self.question, self._pipeline, self._config, self._memory_for(capture)
@@ -157,7 +184,8 @@ class AnswerLoop:
         """A memory is void after a jump back in time, or in another frame of reference."""
         setting = (self._inputs.restarts, capture.header.frame_id)
         if setting != self._remembered_in:
-            self._memory, self._remembered_in = Memory(), setting
+            self._memory, self._remembered_in = Memory(ids_after=self._memory), setting
+        self._memory.forget(self._reader.taken(capture.taken_at))
         return self._memory if self._config.memory else None
 
     def _submit(self, work: Callable[..., _Result], *arguments: object) -> Future[_Result]:

@@ -1,17 +1,26 @@
-"""Poses, colours and images to and from their messages. rclpy takes no NumPy scalars."""
+"""Poses, cameras and images to and from their messages. rclpy takes no NumPy scalars."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from geometry_msgs.msg import Point, Pose, Quaternion, Transform, Vector3
+import numpy as np
+from geometry_msgs.msg import Point, Pose, Quaternion, Transform, TransformStamped, Vector3
 from numpy.typing import NDArray
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import ColorRGBA, Header
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import LabelInfo, VisionClass
 
 from hidden_support_ros._util.arrays import Floats
+from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.poses import pose_from_quaternion, quaternion_of
 from hidden_support_ros.inputs.images import LAYOUTS
+
+
+def stamp_text(header: Header) -> str:
+    """In seconds, with every digit."""
+    return f"{header.stamp.sec}.{header.stamp.nanosec:09d}"
 
 
 def point_messages(points: Floats) -> list[Point]:
@@ -37,6 +46,33 @@ def pose_message(pose: Floats) -> Pose:
 def transform_message(pose: Floats) -> Transform:
     rotation = pose_message(pose).orientation
     return Transform(translation=vector_message(pose[:3, 3]), rotation=rotation)
+
+
+def transforms_message(parent: Header, parent_from_child: Mapping[str, Floats]) -> TFMessage:
+    return TFMessage(
+        transforms=[
+            TransformStamped(header=parent, child_frame_id=child, transform=transform_message(pose))
+            for child, pose in parent_from_child.items()
+        ]
+    )
+
+
+def camera_info_message(header: Header, camera: Camera) -> CameraInfo:
+    return CameraInfo(
+        header=header,
+        width=camera.width,
+        height=camera.height,
+        distortion_model="plumb_bob",
+        d=[0.0] * 5,
+        k=camera.K.ravel(),
+        r=np.eye(3).ravel(),
+        p=np.column_stack([camera.K, np.zeros(3)]).ravel(),
+    )
+
+
+def label_info_message(header: Header, names: Mapping[int, str]) -> LabelInfo:
+    classes = [VisionClass(class_id=key, class_name=name) for key, name in names.items()]
+    return LabelInfo(header=header, class_map=classes)
 
 
 def image_message(header: Header, values: NDArray[Any], encoding: str) -> Image:

@@ -10,11 +10,13 @@ from functools import cached_property
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.qos import QoSProfile
 from std_srvs.srv import Trigger
 
 from hidden_support_ros.errors import InputError
 from hidden_support_ros.objects.fixtures import boxes_of_fixtures
 from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.ros.batches import Batches
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.health import Status, diagnostics_message
 from hidden_support_ros.ros.logs import core_log_to
@@ -57,9 +59,15 @@ class ImagineNode(LifecycleNode):
         self._move_group = MoveGroup(self)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         every(self, REPORT_PERIOD, self._report)
-        overlapping = ReentrantCallbackGroup()
-        self.create_service(Trigger, "~/imagine", self._imagine, callback_group=overlapping)
-        self.create_service(Trigger, "~/clear", self._clear, callback_group=overlapping)
+        self._looks = Batches(self, self._look)
+        # A service drops the requests that overflow its queue, which by default holds ten.
+        patient = {
+            "callback_group": ReentrantCallbackGroup(),
+            "qos_profile": QoSProfile(depth=1000),
+        }
+        self.create_service(Trigger, "~/imagine", self._imagine, **patient)
+        self.create_service(Trigger, "~/clear", self._clear, **patient)
+        self.create_service(Trigger, "~/reset", self._reset, **patient)
         self.create_service(Trigger, "~/save_frame", self._save_frame)
         autostart = self._settings.read().autostart
         if autostart and self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
@@ -119,7 +127,12 @@ class ImagineNode(LifecycleNode):
         assert parts is not None  # the state machine activates only a configured node
         config, pipeline, transforms = parts.config, parts.pipeline, parts.transforms
         reader = SceneReader(
-            self, config.planning_scene, pipeline.library, self._move_group, transforms
+            self,
+            config.planning_scene,
+            pipeline.library,
+            self._move_group,
+            transforms,
+            parts.keeper,
         )
         self._loop = AnswerLoop(self, config, pipeline, transforms, reader, parts.keeper.offer)
         self.get_logger().info("active")
@@ -141,6 +154,9 @@ class ImagineNode(LifecycleNode):
         return Transforms(self)
 
     async def _imagine(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        return await self._looks.result()
+
+    async def _look(self) -> Trigger.Response:
         if not (self._configured and self._loop):
             return Trigger.Response(success=False, message=self._idle_status.message)
         keeper = self._configured.keeper
@@ -148,14 +164,23 @@ class ImagineNode(LifecycleNode):
             answer = await self._loop.next_answer()
         except InputError as error:
             return Trigger.Response(success=False, message=str(error))
-        success, report = await keeper.send_latest()
-        return Trigger.Response(success=success, message=f"{answer.summary}; {report}")
+        success, report = await keeper.send(answer)
+        message = f"{answer.summary}; {report}; stamp {answer.stamp}"
+        return Trigger.Response(success=success, message=message)
 
     async def _clear(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not self._configured:
             return Trigger.Response(success=False, message=self._idle_status.message)
         success, report = await self._configured.keeper.clear()
         return Trigger.Response(success=success, message=report)
+
+    async def _reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if not self._configured:
+            return Trigger.Response(success=False, message=self._idle_status.message)
+        if self._loop:
+            self._loop.forget()
+        success, report = await self._configured.keeper.start_over()
+        return Trigger.Response(success=success, message=f"the memory is empty; {report}")
 
     def _save_frame(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if not (self._configured and self._loop):
@@ -176,6 +201,8 @@ class ImagineNode(LifecycleNode):
                 self._configured.keeper.status() if self._configured else UNCONFIGURED
             ),
             "fixtures": self._loop.fixtures_status() if self._loop else self._idle_status,
+            "robot": self._loop.robot_status() if self._loop else self._idle_status,
+            "calibration": self._loop.calibration_status() if self._loop else self._idle_status,
             "parameters": Status("WARN", misspelt) if misspelt else Status("OK", "all are known"),
         }
         self._diagnostics.publish(diagnostics_message(self, statuses))

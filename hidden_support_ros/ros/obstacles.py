@@ -1,9 +1,9 @@
 """A scene as MoveIt obstacles, and the one diff that brings a planning scene up to it."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,16 @@ from std_msgs.msg import Header
 from hidden_support_ros._util.arrays import Floats, Points, Pose, Vector
 from hidden_support_ros.geometry.poses import transform, unit
 from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import ObjectModel
+from hidden_support_ros.ros.detections import object_from_centre
 from hidden_support_ros.ros.markers import color_for
 from hidden_support_ros.ros.messages import point_messages, pose_message, pose_of
 from hidden_support_ros.scene import SceneObject
 
 SAME_PLACE = 0.001  # metres: an object that is no farther off is not sent again
 TWIN_DISTANCE = 0.04  # metres between the centres of a held object and of its sighting
+ALIAS_MARK = "+"
+CENTRE = "centre"  # the subframe
 DIRECTIONS = unit(np.array([d for d in itertools.product((-1.0, 0.0, 1.0), repeat=3) if any(d)]))
 
 
@@ -62,9 +66,15 @@ class Obstacles:
         return bool(same_frame and close.any(axis=0).all() and close.any(axis=1).all())
 
     def diff(
-        self, prefix: str, in_world: Mapping[str, SceneEntry], held: Mapping[str, SceneEntry]
+        self,
+        prefix: str,
+        worlds: Sequence[Mapping[str, SceneEntry]],
+        held: Mapping[str, SceneEntry],
     ) -> PlanningScene:
-        """Add each object that is not there as it should be, and remove our other ids."""
+        """A diff that is right for each of these worlds, any of which may be MoveIt's.
+
+        It adds each object that some world lacks, and removes our other ids that some world has.
+        """
         # Without either is_diff, MoveIt would wipe the user's world or attached objects.
         diff = PlanningScene(is_diff=True)
         diff.robot_state.is_diff = True
@@ -72,12 +82,12 @@ class Obstacles:
         # ADD replaces. Removing first would also erase the object's allowed collisions.
         diff.world.collision_objects = [
             CollisionObject(header=self.header, id=name, operation=CollisionObject.REMOVE)
-            for name in sorted(in_world)
+            for name in sorted(set[str]().union(*worlds))
             if name.startswith(prefix) and name not in wanted
         ] + [
             self._addition(name, item)
             for name, item in wanted.items()
-            if not (name in in_world and self._is_there(item, in_world[name]))
+            if not all(name in world and self._is_there(item, world[name]) for world in worlds)
         ]
         diff.object_colors = [
             ObjectColor(id=name, color=color_for(item, self.library))
@@ -88,6 +98,8 @@ class Obstacles:
     def _is_there(self, item: SceneObject, entry: SceneEntry) -> bool:
         if entry.body.type.key != item.class_name or (pose := entry.pose) is None:
             return False
+        if CENTRE not in entry.body.subframe_names:
+            return False
         if item.size and [tuple(box.dimensions) for box in entry.body.primitives] != [item.size]:
             return False
         offsets = transform(pose - item.world_from_object, self._vertices(item))
@@ -97,8 +109,11 @@ class Obstacles:
         """The objects by collision id, less those in a gripper: a twin would collide with it."""
         free = {prefix + item.id: item for item in self.objects}
         for name, entry in held.items():
-            # A hidden object of a held one's id is only its memory, under the arm.
-            if (centre := entry.centre) is None or (name in free and free[name].kind == "hidden"):
+            # An unseen object of a held one's id is only its memory.
+            is_unseen = name in free and (
+                free[name].origin != "seen" or free[name].kind == "hidden"
+            )
+            if (centre := entry.centre) is None or is_unseen:
                 free.pop(name, None)
                 continue
             gaps = {key: np.linalg.norm(self._centre(item) - centre) for key, item in free.items()}
@@ -107,7 +122,7 @@ class Obstacles:
         for name in held.keys() & free.keys():  # another object has taken the held one's id
             alias = name
             while alias in held or alias in free:
-                alias += "+"
+                alias += ALIAS_MARK
             free[alias] = free.pop(name)
         return free
 
@@ -117,15 +132,15 @@ class Obstacles:
             id=name,
             operation=CollisionObject.ADD,
             pose=pose_message(item.world_from_object),
+            subframe_names=[CENTRE],
+            subframe_poses=[pose_message(object_from_centre(item, self.library))],
         )
         addition.type.key = item.class_name
         if item.size:
             addition.primitives = [SolidPrimitive(type=SolidPrimitive.BOX, dimensions=item.size)]
             addition.primitive_poses = [pose_message(np.eye(4))]
         else:
-            vertices, faces = self.library[item.class_name].coarse_mesh
-            triangles = [MeshTriangle(vertex_indices=face) for face in faces.astype(np.uint32)]
-            addition.meshes = [Mesh(vertices=point_messages(vertices), triangles=triangles)]
+            addition.meshes = [_mesh_message(self.library[item.class_name])]
             addition.mesh_poses = [pose_message(np.eye(4))]
         return addition
 
@@ -140,6 +155,13 @@ class Obstacles:
         """How far each object reaches in each direction."""
         entry = (transform(item.world_from_object, self._vertices(item)) for item in self.objects)
         return np.array([(vertices @ DIRECTIONS.T).max(axis=0) for vertices in entry])
+
+
+@lru_cache(maxsize=64)
+def _mesh_message(model: ObjectModel) -> Mesh:
+    vertices, faces = model.coarse_mesh
+    triangles = [MeshTriangle(vertex_indices=face) for face in faces.astype(np.uint32)]
+    return Mesh(vertices=point_messages(vertices), triangles=triangles)
 
 
 def _middle(vertices: Points) -> Vector:

@@ -1,8 +1,9 @@
-"""Reading the user's own objects from MoveIt's planning scene. Nothing here writes to it."""
+"""Reading from MoveIt the user's own objects, and what the robot carries. Nothing is written."""
 
 import time
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from itertools import chain
 
 from moveit_msgs.msg import CollisionObject
 from rclpy.node import Node
@@ -10,13 +11,15 @@ from std_msgs.msg import Header
 
 from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.errors import InputError
+from hidden_support_ros.geometry.mesh import Mesh
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.ros.config import PlanningSceneConfig
 from hidden_support_ros.ros.fixtures import Placed, Verdict
 from hidden_support_ros.ros.health import Status
 from hidden_support_ros.ros.move_group import MoveGroup
+from hidden_support_ros.ros.planning_scene import PlanningSceneKeeper
 from hidden_support_ros.ros.transforms import Transforms
-from hidden_support_ros.ros.user_shapes import UserObject
+from hidden_support_ros.ros.user_shapes import UserObject, meshes_of
 
 PERIOD = 5.0  # seconds between readings
 REST = 20  # times as long as a reading took, since decoding large meshes holds the executor
@@ -32,10 +35,14 @@ class SceneReader:
         library: Library,
         move_group: MoveGroup,
         transforms: Transforms | None,
+        keeper: PlanningSceneKeeper,
     ) -> None:
         self._node, self._config, self._library = node, config, library
         self._move_group, self._transforms = move_group, transforms
+        self._keeper = keeper
+        self._wants_fixtures = transforms is not None and "*" not in config.patterns
         self._objects: dict[str, UserObject] = {}
+        self._carried: list[tuple[str, list[tuple[Mesh, Pose]]]] = []  # each with its link
         self._due_at = 0.0
         self._has_tried = False
         self._failure = ""
@@ -43,27 +50,48 @@ class SceneReader:
     @property
     def is_awaited(self) -> bool:
         """The first answer goes to MoveIt by itself, so it should not come before a reading."""
-        return not self._has_tried and self._can_read()
+        return self._wants_fixtures and not self._has_tried and self._move_group.can_be_read
 
     def poll(self) -> None:
-        if time.monotonic() >= self._due_at and self._can_read():
+        is_due = self._keeper.grasps.has_news() or time.monotonic() >= self._due_at
+        if is_due and self._move_group.can_be_read:
             self._due_at = time.monotonic() + self._config.timeout + PERIOD
             assert self._node.executor is not None  # it is running this callback
             self._node.executor.create_task(self.read)
 
     async def read(self) -> None:
-        if not self._can_read():
+        if not self._move_group.can_be_read:
             return
         rest, began = PERIOD, time.monotonic()
         try:
-            if scene := await self._move_group.contents(self._config.timeout):
-                bodies = filter(self._is_users, scene.world.collision_objects)
-                self._objects = {body.id: self._object_of(body) for body in bodies}
-                self._failure, rest = "", max(PERIOD, REST * (time.monotonic() - began))
+            if reading := await self._keeper.read(with_world=self._wants_fixtures):
+                # The fullest world is the likeliest to be move_group's, so it has the last word.
+                bodies = filter(self._is_users, chain(*sorted(reading.worlds, key=len)))
+                self._carried = [(own.header.frame_id, meshes_of(own)) for own in reading.attached]
+                found = {body.id: self._object_of(body) for body in bodies}
+                if reading.is_whole:
+                    self._objects, self._failure = found, ""
+                    rest = max(PERIOD, REST * (time.monotonic() - began))
+                else:
+                    self._objects |= found
+                    self._failure = "a server of get_planning_scene did not reply"
         except TimeoutError as error:
             self._failure = str(error)
         finally:
             self._has_tried, self._due_at = True, time.monotonic() + rest
+
+    def taken(self, moment: float) -> set[str]:
+        return self._keeper.grasps.taken(moment)
+
+    def carried(self, header: Header) -> list[tuple[Mesh, Pose]]:
+        """The shapes that are attached to the robot, in the header's frame at its stamp."""
+        links = ((self._pose(header, link), shapes) for link, shapes in self._carried)
+        return [
+            (mesh, link @ pose)
+            for link, shapes in (links if self._transforms else ())
+            if not isinstance(link, str)
+            for mesh, pose in shapes
+        ]
 
     def placed(self, header: Header) -> tuple[Placed, ...]:
         """Each object, and where its frame was in the header's at its stamp."""
@@ -77,10 +105,6 @@ class SceneReader:
             return Status("WARN", problems, values)
         used = ", ".join(name for name, verdict in verdicts.items() if verdict.is_used)
         return Status("OK", f"from the planning scene: {used or 'none'}", values)
-
-    def _can_read(self) -> bool:
-        is_wanted = self._transforms is not None and "*" not in self._config.patterns
-        return is_wanted and self._move_group.can_be_read
 
     def _is_users(self, body: CollisionObject) -> bool:
         is_ignored = any(fnmatchcase(body.id, pattern) for pattern in self._config.patterns)

@@ -36,6 +36,14 @@ class Transforms:
             ) from error
         return pose_of(found.transform)
 
+    def knows(self, target: Header, source: str) -> bool:
+        """Whether `source` has been connected to the header's frame at any time."""
+        try:
+            self.lookup(Header(frame_id=target.frame_id), source)  # no stamp is the latest
+        except InputError:
+            return False
+        return True
+
     def clear(self) -> None:
         """Forget all but the static transforms."""
         self._buffer.clear()

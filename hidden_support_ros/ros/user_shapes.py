@@ -1,4 +1,4 @@
-"""The shapes of the user's own collision objects, as boxes."""
+"""The shapes of collision objects that were read from MoveIt."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +8,9 @@ import trimesh
 from moveit_msgs.msg import CollisionObject
 from shape_msgs.msg import Mesh, SolidPrimitive
 
-from hidden_support_ros._util.arrays import Pose, Vector
+from hidden_support_ros._util.arrays import Ints, Pose, Vector
 from hidden_support_ros.errors import InputError
+from hidden_support_ros.geometry import mesh as geometry
 from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
@@ -51,10 +52,25 @@ class UserObject:
         if body.type.key in ("unknown", *self.library.names):
             return True
         sizes = [*map(_size_of_primitive, body.primitives), *map(_size_of, body.meshes)]
-        known = np.sort([np.ptp(self.library[name].bounds, axis=0) for name in self.library.names])
+        known = np.sort([np.ptp(model.bounds, axis=0) for model in self.library]).reshape(-1, 3)
         if len(sizes) != 1:
             return False
         return bool((abs(known - np.sort(sizes[0])) <= _SAME_SIZE * known).all(axis=1).any())
+
+
+def meshes_of(body: CollisionObject) -> list[tuple[geometry.Mesh, Pose]]:
+    """Each shape and its pose in the frame of the header. A primitive is the box around it."""
+    sizes = map(_size_of_primitive, body.primitives)
+    shapes = [
+        *(Box(np.eye(4), size).body.model.mesh for size in sizes),
+        *(geometry.Mesh.of(np.array(_vertices(own)), np.array(_faces(own))) for own in body.meshes),
+    ]
+    poses = (pose_of(body.pose) @ pose_of(own) for own in (*body.primitive_poses, *body.mesh_poses))
+    return list(zip(shapes, poses, strict=False))
+
+
+def _faces(mesh: Mesh) -> list[Ints]:
+    return [face.vertex_indices for face in mesh.triangles]
 
 
 def _vertices(mesh: Mesh) -> list[tuple[float, float, float]]:
@@ -66,7 +82,7 @@ def _size_of(mesh: Mesh) -> Vector:
 
 
 def _boxes_of(mesh: Mesh) -> list[Box]:
-    return boxes_of_mesh(_vertices(mesh), [face.vertex_indices for face in mesh.triangles])
+    return boxes_of_mesh(_vertices(mesh), _faces(mesh))
 
 
 def _size_of_primitive(shape: SolidPrimitive) -> Vector:

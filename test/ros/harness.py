@@ -9,9 +9,16 @@ from pathlib import Path
 
 import pytest
 import rclpy
-from ament_index_python.packages import get_package_prefix
+from ament_index_python.packages import get_package_prefix, get_package_share_directory
+from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
+from std_srvs.srv import Trigger
 
+SETTINGS = Path(get_package_share_directory("hidden_support_ros"), "config/imagine.yaml")
 PATIENCE = 60  # seconds; only a failing test waits this long
 FIRST_START = 600  # seconds, enough to compile every kernel on a busy machine
 
@@ -74,6 +81,39 @@ class Graph:
         for node in self.executor.get_nodes():
             self.remove_node(node)
         self.executor.shutdown(timeout_sec=0)  # Humble would wait for a suspended callback
+
+
+class Imagine:
+    """The node's process, and what it says on /diagnostics."""
+
+    def __init__(self, graph, *assignments):
+        self.graph = graph
+        self._reports = graph.record(DiagnosticArray, "/diagnostics")
+        overrides = [word for assignment in assignments for word in ("-p", assignment)]
+        self.process = graph.start("imagine", "--params-file", SETTINGS, *overrides)
+
+    def says(self, text, about="perception"):
+        """The next status that has this text."""
+        source = (f"{self.graph.namespace}/imagine", f"imagine: {about}")
+
+        def matching():
+            statuses = (entry for report in self._reports for entry in report.status)
+            return [e for e in statuses if (e.hardware_id, e.name) == source and text in e.message]
+
+        self._reports.clear()
+        return self.graph.until(matching, FIRST_START)[0]
+
+    def ask(self, service):
+        return self.graph.call(Trigger, f"imagine/{service}")
+
+    def change(self, label):
+        transition = Transition(label=label)
+        return self.graph.call(ChangeState, "imagine/change_state", transition=transition).success
+
+    def set(self, name, value):
+        parameter = Parameter(name, value=value).to_parameter_msg()
+        reply = self.graph.call(SetParameters, "imagine/set_parameters", parameters=[parameter])
+        return reply.results[0].successful
 
 
 def stop(process):

@@ -1,5 +1,6 @@
 """A planning scene behind move_group's two services, with the rules of MoveIt 2 Jazzy."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -12,28 +13,39 @@ from moveit_msgs.msg import (
     PlanningSceneComponents,
 )
 from moveit_msgs.srv import ApplyPlanningScene, GetPlanningScene
+from rclpy.callback_groups import ReentrantCallbackGroup
 from shape_msgs.msg import SolidPrimitive
 from std_msgs.msg import Header
 
-from hidden_support_ros.geometry.poses import invert, make_pose
+from hidden_support_ros.geometry.poses import invert, make_pose, transform
 from hidden_support_ros.geometry.render import NOTHING
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.picture.subject import render_bodies
-from hidden_support_ros.ros.messages import pose_message
+from hidden_support_ros.ros.messages import pose_message, pose_of
+from hidden_support_ros.ros.process import until
 
 ROBOT = "base_link"  # which may touch each of the user's objects
+HAND = ("hand", "left_finger", "right_finger")
+_TOUCH, _VOXEL = 0.005, 0.02  # metres
 
 
 class SceneServer:
-    def __init__(self, graph, frames=("world",), others=("table",)):
-        self.node = graph.add_node("move_group")
-        self.frames = set(frames)
+    """With `is_copy` it is Servo or MoveItPy, which serve only `get_planning_scene`."""
+
+    def __init__(self, graph, frames=("world",), others=("table",), is_copy=False, delay=0.0):
+        self.node = graph.add_node("servo" if is_copy else "move_group")
+        self.frames, self.delay = set(frames), delay
+        self.links = {link: np.eye(4) for link in (ROBOT, *HAND)}  # in the world
         self.world = {name: box(name) for name in others}
         self.attached = {}
         self.allowed_pairs = {frozenset([ROBOT, name]) for name in self.world}
         self.diffs = []
-        self.node.create_service(GetPlanningScene, "get_planning_scene", self._get)
-        self.node.create_service(ApplyPlanningScene, "apply_planning_scene", self._apply)
+        patient = ReentrantCallbackGroup()  # or the timer of a delay could never run
+        self.node.create_service(
+            GetPlanningScene, "get_planning_scene", self._get, callback_group=patient
+        )
+        if not is_copy:
+            self.node.create_service(ApplyPlanningScene, "apply_planning_scene", self._apply)
 
     @property
     def allowed_collisions(self):
@@ -49,7 +61,29 @@ class SceneServer:
         body.header.frame_id, body.pose = link, pose
         self.attached[name] = AttachedCollisionObject(link_name=link, object=body)
 
-    def _get(self, request, response):
+    def move_hand(self, pose):
+        """The pairs that collide there. MoveIt would plan no motion to or from such a state."""
+        self.links |= dict.fromkeys(HAND, pose)
+        touching = {
+            (finger, name)
+            for finger in HAND[1:]
+            for name, body in self.world.items()
+            if _holds(body, pose[:3, 3])
+        }
+        for name, grasp in self.attached.items():
+            touching |= {(name, link) for link in HAND if link not in grasp.touch_links}
+            low, high = _bounds(grasp.object, self.links[grasp.link_name])
+            for other, body in self.world.items():
+                own_low, own_high = _bounds(body)
+                if (np.minimum(high, own_high) - np.maximum(low, own_low) > -_TOUCH).all():
+                    touching.add((name, other))
+            if low[2] < _VOXEL:  # the camera has seen the table too
+                touching.add((name, "<octomap>"))
+        return {pair for pair in touching if frozenset(pair) not in self.allowed_pairs}
+
+    async def _get(self, request, response):
+        if self.delay:
+            await until(self.node, lambda: False, self.delay)
         wanted, scene = request.components.components, response.scene
         if wanted & PlanningSceneComponents.WORLD_OBJECT_GEOMETRY:
             scene.world.collision_objects = list(self.world.values())
@@ -67,13 +101,13 @@ class SceneServer:
 
     def _apply(self, request, response):
         scene: PlanningScene = request.scene
-        self.diffs.append(scene)
+        self.diffs.append(deepcopy(scene))
         if not scene.is_diff:
             self.world.clear()
         if not scene.robot_state.is_diff:
             self.attached.clear()
         for grasp in scene.robot_state.attached_collision_objects:
-            self._hold(grasp)
+            self._hold(grasp)  # whose failure is not reported
         matrix = scene.allowed_collision_matrix
         if not scene.is_diff or matrix.entry_names:
             self.allowed_pairs = pairs_in(matrix)
@@ -82,26 +116,52 @@ class SceneServer:
         return response
 
     def _hold(self, grasp):
-        """An id alone moves an object from the world to a link, or back."""
-        name = grasp.object.id
+        """An id alone moves an object from the world to a link, or back, where the link is now."""
+        name, link = grasp.object.id, grasp.link_name
         if grasp.object.operation == CollisionObject.ADD:
-            body = self.world.pop(name)
-            self.attached[name] = AttachedCollisionObject(link_name=grasp.link_name, object=body)
-        else:
-            self.world[name] = self.attached.pop(name).object
+            if link in self.links and name in self.world:
+                offset = invert(self.links[link]) @ pose_of(self.world[name].pose)
+                self.attach(name, link, pose_message(offset))
+                self.attached[name].touch_links = grasp.touch_links
+        elif name in self.attached and link in ("", self.attached[name].link_name):
+            body = self.attached.pop(name).object
+            body.pose = pose_message(self.links[body.header.frame_id] @ pose_of(body.pose))
+            body.header.frame_id = "world"
+            self.world.setdefault(name, body)
 
     def _change(self, body):
         if body.operation == CollisionObject.REMOVE:
             if not body.id:
                 self.world.clear()
                 return True
+            if self.world.pop(body.id, None) is None:
+                return False
             self.allowed_pairs = {pair for pair in self.allowed_pairs if body.id not in pair}
-            return self.world.pop(body.id, None) is not None
+            return True
         assert body.operation == CollisionObject.ADD
+        assert len(body.subframe_names) == len(body.subframe_poses)  # or MoveIt reads past the end
         if body.header.frame_id not in self.frames or not (body.meshes or body.primitives):
             return False
         self.world[body.id] = body
         return True
+
+
+def _bounds(body, world_from_frame=None):
+    """Of its first shape, along the world's axes."""
+    if body.meshes:
+        points = np.array([(p.x, p.y, p.z) for p in body.meshes[0].vertices])
+    else:
+        points = Box(
+            pose_of(body.primitive_poses[0]), np.array(body.primitives[0].dimensions)
+        ).corners
+    pose = pose_of(body.pose) if world_from_frame is None else world_from_frame @ pose_of(body.pose)
+    points = transform(pose, points)
+    return points.min(axis=0), points.max(axis=0)
+
+
+def _holds(body, point):
+    """Whether fingers that close on this point would be around it."""
+    return np.linalg.norm(np.mean(_bounds(body), axis=0) - point) < _TOUCH
 
 
 def pairs_in(matrix):

@@ -6,7 +6,7 @@ from std_msgs.msg import Header
 from hidden_support_ros import InputError
 from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.inputs.camera_info import intrinsics_of
-from hidden_support_ros.ros.simulated_camera import camera_info_message
+from hidden_support_ros.ros.messages import camera_info_message
 
 CAMERA = Camera(500.0, 400.0, 320.0, 240.0, 640, 480)
 SHAPE = (480, 640)

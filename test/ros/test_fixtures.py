@@ -17,6 +17,7 @@ from hidden_support_ros.ros.fixtures import Placed, with_fixtures
 from hidden_support_ros.ros.markers import Markers
 from hidden_support_ros.ros.messages import point_messages, pose_message, pose_of
 from hidden_support_ros.ros.move_group import MoveGroup
+from hidden_support_ros.ros.planning_scene import PlanningSceneKeeper
 from hidden_support_ros.ros.scene_reader import SceneReader
 from hidden_support_ros.ros.simulated_camera import LATCHED, tf_message
 from hidden_support_ros.ros.transforms import Transforms
@@ -140,7 +141,8 @@ def test_a_mesh_is_placed_by_its_own_pose_its_objects_and_tf2(graph, frame, libr
 def reading(graph, library, others=(), **settings):
     node, server = graph.add_node("imagine"), SceneServer(graph, others=others)
     config = PlanningSceneConfig(**settings)
-    reader = SceneReader(node, config, library, MoveGroup(node), Transforms(node))
+    parts = (node, config, library, MoveGroup(node), Transforms(node))
+    reader = SceneReader(*parts, PlanningSceneKeeper(*parts))
     graph.until(lambda: reader.is_awaited)
     return server, reader
 

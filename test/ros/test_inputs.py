@@ -23,10 +23,9 @@ from hidden_support_ros import Frame, InputError
 from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.ros.config import NodeConfig
 from hidden_support_ros.ros.inputs import Inputs
-from hidden_support_ros.ros.messages import image_message
+from hidden_support_ros.ros.messages import image_message, label_info_message
 from hidden_support_ros.ros.simulated_camera import (
     LATCHED,
-    label_info_message,
     stream_messages,
     tf_message,
 )
@@ -219,7 +218,7 @@ def test_names_come_from_the_parameter_or_label_info_and_never_from_the_library(
     assert plain.inputs.take() is None  # rather than answer with no names
     assert "segmentation/label_info" in plain.inputs.missing()
 
-    publisher.publish(label_info_message(Header(), FRAME))
+    publisher.publish(label_info_message(Header(), FRAME.label_names))
     plain.inputs.follow()
     assert plain.take().label_names == {0: "025_mug"}
     named = Rig(graph, **{"labels.names": ["", "", "bowl"]})

@@ -9,70 +9,33 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ament_index_python.packages import get_package_share_directory
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from harness import FIRST_START, Graph, stop
-from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState, GetState
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import PoseStamped
+from harness import FIRST_START, Graph, Imagine, stop
+from lifecycle_msgs.srv import GetState
 from rcl_interfaces.msg import Log
-from rcl_interfaces.srv import SetParameters
 from rclpy.logging import LoggingSeverity
-from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from scene_server import SceneServer, at, collision_object, walled
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
-from vision_msgs.msg import Detection3DArray
+from vision_msgs.msg import Detection3DArray, LabelInfo
 from visualization_msgs.msg import Marker, MarkerArray
 
 from hidden_support_ros import Scene
 from hidden_support_ros.cli.main import main
 from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.inputs.frame_folder import read_frame
-from hidden_support_ros.inputs.images import color_of
+from hidden_support_ros.inputs.images import color_of, labels_of
 from hidden_support_ros.inputs.pairing import seconds_of
-from hidden_support_ros.ros.messages import pose_of
+from hidden_support_ros.ros.messages import pose_of, stamp_text
 from hidden_support_ros.ros.simulated_camera import LATCHED, stream_messages, tf_message
 from hidden_support_ros.simulation.demo import demo_view
 from hidden_support_ros.simulation.still_life import arrange, photograph
 
-SETTINGS = Path(get_package_share_directory("hidden_support_ros"), "config/imagine.yaml")
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
-
-
-class Imagine:
-    """The node's process, and what it says on /diagnostics."""
-
-    def __init__(self, graph, *assignments):
-        self.graph = graph
-        self._reports = graph.record(DiagnosticArray, "/diagnostics")
-        overrides = [word for assignment in assignments for word in ("-p", assignment)]
-        self.process = graph.start("imagine", "--params-file", SETTINGS, *overrides)
-
-    def says(self, text, about="perception"):
-        """The next status that has this text."""
-        source = (f"{self.graph.namespace}/imagine", f"imagine: {about}")
-
-        def matching():
-            statuses = (entry for report in self._reports for entry in report.status)
-            return [e for e in statuses if (e.hardware_id, e.name) == source and text in e.message]
-
-        self._reports.clear()
-        return self.graph.until(matching, FIRST_START)[0]
-
-    def ask(self, service):
-        return self.graph.call(Trigger, f"imagine/{service}")
-
-    def change(self, label):
-        transition = Transition(label=label)
-        return self.graph.call(ChangeState, "imagine/change_state", transition=transition).success
-
-    def set(self, name, value):
-        parameter = Parameter(name, value=value).to_parameter_msg()
-        reply = self.graph.call(SetParameters, "imagine/set_parameters", parameters=[parameter])
-        return reply.results[0].successful
 
 
 def start_filming(graph, frame):
@@ -105,9 +68,8 @@ def cell(ros, tmp_path_factory):
     try:
         server = SceneServer(graph, others=["table", "hidden_support/stale"])
         patient = ("request_timeout:=60.0", "planning_scene.timeout:=60.0")
-        node = Imagine(
-            graph, "max_rate:=1.0", f"save_folder:={tmp_path_factory.mktemp('frames')}", *patient
-        )
+        folder = f"save_folder:={tmp_path_factory.mktemp('frames')}"
+        node = Imagine(graph, "max_rate:=1.0", "publish_tf:=true", folder, *patient)
         camera = graph.start("simulated_camera", "-p", "rate:=2.0")
         node.says("hidden objects")
         yield graph, node, server, camera
@@ -155,6 +117,61 @@ def test_the_topics_tell_of_one_heap_with_a_hidden_support(cell, view, library):
     assert color_of(overlay).shape == (*view.frame.depth.shape, 3)
 
 
+def test_a_grasp_planner_gets_all_it_needs_under_the_stamp_of_its_call(cell, view, library):
+    graph, node, *_ = cell
+    kinds = {
+        "objects": Detection3DArray,
+        "lifts": Detection3DArray,
+        "symmetries": Detection3DArray,
+        "picks_to_free": Detection3DArray,
+        "next_view": PoseStamped,
+        "instances/image": Image,
+        "instances/label_info": LabelInfo,
+        "instances/camera_info": CameraInfo,
+        "points": PointCloud2,
+    }
+    heard = {name: graph.record(kind, f"imagine/{name}") for name, kind in kinds.items()}
+    texts, frames = graph.record(String, "imagine/scene"), graph.record(TFMessage, "/tf")
+    target = graph.node.create_publisher(String, "imagine/target", LATCHED)
+    target.publish(String(data="hidden_support/hidden_1"))
+    graph.until(lambda: all(heard.values()) and texts)
+    stamp = node.ask("imagine").message.split()[-1]
+
+    def of_the_call(messages):
+        return graph.until(lambda: [m for m in messages if stamp_text(m.header) == stamp])[0]
+
+    objects, lifts, turns, picks, next_view, image, names, info, cloud = map(
+        of_the_call, heard.values()
+    )
+    scene = Scene.from_json(texts[-1].data)  # the heap stands still
+    assert tuple(entry.id for entry in picks.detections) == scene["hidden_1"].picks_to_free
+    assert np.allclose(pose_of(next_view.pose), scene.next_view.world_from_camera, atol=1e-5)
+    centres = {entry.id: pose_of(entry.bbox.center)[:3, 3] for entry in objects.detections}
+    assert tuple(entry.id for entry in lifts.detections) == scene.pick_order
+    for entry in lifts.detections:
+        way, item = pose_of(entry.bbox.center)[:3, 3] - centres[entry.id], scene[entry.id]
+        assert np.allclose(way, 0.15 * item.lift, atol=1e-5)
+        assert entry.results[0].hypothesis.score == pytest.approx(1 - item.disturbs, abs=1e-3)
+    for entry, item in zip(turns.detections, scene.objects, strict=True):
+        poses = [pose_of(result.pose.pose) for result in entry.results]
+        own = scene.symmetries[item.class_name]
+        assert np.allclose(poses, item.world_from_object @ own, atol=1e-3)
+    sent = {t.child_frame_id: pose_of(t.transform) for t in frames[-1].transforms}
+    assert np.allclose(sent["hidden_support/mug_1"], scene["mug_1"].world_from_object, atol=1e-5)
+
+    ids = labels_of(image)
+    [mug] = (entry.class_id for entry in names.class_map if entry.class_name == "mug_1")
+    truth = view.frame.labels == library.index(library["025_mug"]) + 1
+    assert ((ids == mug) & truth).sum() > 0.9 * ((ids == mug) | truth).sum()
+    assert np.allclose(info.k, view.frame.camera.K.ravel())
+    points = np.frombuffer(
+        cloud.data, [(f.name, "<u4" if f.datatype == f.UINT32 else "<f4") for f in cloud.fields]
+    )
+    points = points.reshape(cloud.height, cloud.width)
+    assert np.array_equal(points["label"], ids * (view.frame.depth > 0))
+    assert np.allclose(np.nan_to_num(points["z"]), view.frame.depth, atol=1e-3)
+
+
 def test_the_planning_scene_is_filled_cleared_and_filled_on_request(cell):
     graph, node, server, _ = cell
     assert node.says("up to date", about="planning scene").level == OK
@@ -166,11 +183,17 @@ def test_the_planning_scene_is_filled_cleared_and_filled_on_request(cell):
     assert node.ask("clear").success
     assert set(server.world) == {"table"}
 
+    answers = graph.record(Detection3DArray, "imagine/objects")
+    graph.until(lambda: answers)
     client = graph.node.create_client(Trigger, "imagine/imagine")
     graph.until(client.service_is_ready)
     asked_at = graph.node.get_clock().now().nanoseconds * 1e-9
-    requests = [client.call_async(Trigger.Request()) for _ in range(3)]
-    assert all(graph.finish(request).success for request in requests)
+    requests = [client.call_async(Trigger.Request()) for _ in range(20)]
+    replies = [graph.finish(request) for request in requests]
+    assert all(reply.success for reply in replies)
+    stamps = {reply.message.split()[-1] for reply in replies}
+    assert min(map(float, stamps)) > asked_at - 1e-3
+    graph.until(lambda: stamps <= {stamp_text(answer.header) for answer in answers})
     assert set(server.world) == filled
     assert seconds_of(server.world["hidden_support/hidden_1"].header.stamp) > asked_at - 1e-3
     assert node.ask("imagine").success
@@ -189,6 +212,14 @@ def test_a_saved_frame_is_replayed_by_the_command_line(cell, tmp_path):
     assert [item.id for item in replayed.objects] == [item.id for item in live.objects]
     for again, item in zip(replayed.objects, live.objects, strict=True):
         assert np.allclose(again.world_from_object, item.world_from_object, atol=1e-3)
+
+
+def test_a_reset_forgets_every_id_and_moveit_gets_the_next_answer_by_itself(cell):
+    graph, node, server, _ = cell
+    before = set(server.world)
+    assert node.ask("reset").success
+    graph.until(lambda: len(server.world) == len(before))
+    assert set(server.world) & before == {"table"}
 
 
 def test_ctrl_c_ends_both_nodes_cleanly_and_leaves_the_obstacles(cell):

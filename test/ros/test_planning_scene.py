@@ -1,7 +1,9 @@
 """The keeper against a planning-scene server, over DDS."""
 
+import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -53,7 +55,7 @@ class Rig:
 
     def request(self, *objects):
         self.keeper.offer(answer(*objects))
-        return self.graph.run(self.keeper.send_latest)
+        return self.graph.run(partial(self.keeper.send, answer(*objects)))
 
     def reaches(self, message):
         self.graph.until(lambda: message in self.keeper.status().message)
@@ -89,7 +91,7 @@ def test_later_answers_wait_for_a_request(rig):
     assert rig.reaches("out of date") == "WARN"
     assert len(server.diffs) == 1
 
-    assert rig.graph.run(rig.keeper.send_latest) == (
+    assert rig.request(can("a", 0.2)) == (
         True,
         "MoveIt has confirmed the planning scene",
     )
@@ -117,10 +119,11 @@ def test_only_what_differs_from_moveits_own_copy_is_sent(rig):
     assert [body.id for body in server.diffs[1].world.collision_objects] == ["hidden_support/b"]
 
 
-def test_an_unlikely_guess_is_no_obstacle(rig):
+def test_an_unlikely_guess_is_no_obstacle_but_a_doubtful_memory_is(rig):
+    guess = replace(can("b", 0.3, "hidden"), probability=0.1, origin="imagined")
     server = rig.serve()
-    rig.request(can("a", 0.1), replace(can("b", 0.3, "hidden"), probability=0.1))
-    assert set(server.world) == {"table", *ours("a")}
+    rig.request(can("a", 0.1), guess, replace(guess, id="c", origin="remembered"))
+    assert set(server.world) == {"table", *ours("a", "c")}
 
 
 def test_the_memory_of_a_held_object_is_no_obstacle(rig):
@@ -161,7 +164,8 @@ def test_a_late_move_group_gets_the_newest_answer_and_a_restarted_one_the_same(r
     assert not rig.request(can("new", 0.2))[0]
 
 
-def test_a_move_group_is_noticed_while_its_crashed_forerunner_lingers(rig):
+def test_a_move_group_is_noticed_while_its_crashed_forerunner_lingers(graph, library):
+    rig = Rig(graph, library, timeout=1.0)
     crashed = rig.serve()
     assert rig.request(can("a", 0.1))[0]
     rig.graph.executor.remove_node(crashed.node)  # still discovered, but it never replies
@@ -174,7 +178,7 @@ def test_a_move_group_is_noticed_while_its_crashed_forerunner_lingers(rig):
 def test_a_request_just_after_the_start_waits_for_moveit_to_be_found(graph, library):
     rig = Rig(graph, library, timeout=60.0)
     rig.keeper.offer(answer(can("a", 0.1)))
-    request = graph.executor.create_task(rig.keeper.send_latest)
+    request = graph.executor.create_task(rig.keeper.send, answer(can("a", 0.1)))
     graph.executor.spin_once(timeout_sec=0)
     server = SceneServer(graph)
     assert graph.finish(request) == (True, "MoveIt has confirmed the planning scene")
@@ -270,3 +274,72 @@ def test_an_unknown_object_is_a_box_that_is_sent_again_only_when_it_changes(rig)
     assert len(server.diffs) == 2
     [box] = server.world["hidden_support/unknown_1"].primitives
     assert (box.type, list(box.dimensions)) == (box.BOX, [0.1, 0.2, 0.4])
+
+
+def test_a_quicker_copy_of_the_scene_never_leaves_stale_obstacles(rig):
+    server = rig.serve(others=["table", *ours("stale")], delay=0.03)
+    copy = SceneServer(rig.graph, others=ours("only_in_the_copy"), is_copy=True)
+    rig.graph.until(lambda: rig.move_group.peers().getters == 2)
+    for number in range(5):
+        assert rig.request(can("kept", 0.5), can(f"can_{number}", 0.1))[0]
+        assert set(server.world) == {"table", *ours("kept", f"can_{number}")}
+
+    copy.world = dict(server.world)  # and there it stays
+    del server.world["hidden_support/kept"]
+    server.attach("hidden_support/can_4", "lost_hand", pose_message(np.eye(4)))
+    assert rig.request(can("kept", 0.5), can("can_4", 0.1))[0]
+    assert set(server.world) == {"table", *ours("kept")}
+    assert rig.graph.run(rig.keeper.clear)[0]
+    assert rig.graph.run(rig.keeper.clear)[0]
+    assert set(server.world) == {"table"}
+
+
+def test_what_was_sent_is_removed_even_if_only_the_copy_replies(graph, library):
+    rig = Rig(graph, library, timeout=0.5)
+    server = rig.serve()
+    assert rig.request(can("a", 0.1))[0]
+    SceneServer(graph, is_copy=True)
+    graph.until(lambda: rig.move_group.peers().getters == 2)
+    server.delay = 0.7
+    graph.until(lambda: rig.request(can("b", 0.3))[0])
+    assert set(server.world) == {"table", *ours("b")}
+
+
+def test_the_centre_subframe_is_the_middle_of_the_mesh(rig, library):
+    server = rig.serve()
+    rig.request(can("a", 0.1))
+    body = server.world["hidden_support/a"]
+    assert body.subframe_names == ["centre"]
+    assert np.allclose(pose_of(body.subframe_poses[0])[:3, 3], library[CAN].bounds.mean(axis=0))
+
+
+def test_a_hidden_box_is_an_obstacle_like_any_hidden_object(rig):
+    server = rig.serve()
+    post = SceneObject("hidden_1", "hidden", "unknown", np.eye(4), 0.8, size=(0.05, 0.05, 0.2))
+    assert rig.request(replace(post, origin="imagined"))[0]
+    [box] = server.world["hidden_support/hidden_1"].primitives
+    assert tuple(box.dimensions) == post.size
+
+
+def test_a_pick_is_noticed_while_held_once_set_down_and_from_moveits_topics(rig):
+    def taken():
+        rig.graph.run(rig.keeper.read)
+        return rig.keeper.grasps.taken(time.monotonic())
+
+    server = rig.serve()
+    rig.request(can("a", 0.1), can("b", 0.3), can("c", 0.5))
+    assert taken() == set()
+    server.attach("hidden_support/a", "hand", pose_message(np.eye(4)))
+    assert taken() == taken() == {"a"}
+    server.attached.clear()
+    assert (taken(), taken()) == ({"a"}, set())
+    server.world["hidden_support/b"].pose.position.y = 0.6  # between two readings
+    assert taken() == {"b"}
+
+    publisher = rig.graph.node.create_publisher(PlanningScene, "monitored_planning_scene", 10)
+    rig.graph.until(publisher.get_subscription_count)
+    server.attach("hidden_support/c", "hand", pose_message(np.eye(4)))
+    update = PlanningScene(is_diff=True)
+    update.robot_state.attached_collision_objects = list(server.attached.values())
+    publisher.publish(update)
+    rig.graph.until(lambda: rig.keeper.grasps.taken(time.monotonic()) == {"c"})

@@ -30,6 +30,8 @@ class Buffer:
         samples = self.moving[edge]
         if not samples:
             raise TransformException("the frames are not connected")
+        if not time.nanoseconds:
+            return samples[-1]
         stamps = [Time.from_msg(sample.header.stamp) for sample in samples]
         if not stamps[0] <= time <= stamps[-1]:
             raise TransformException("Lookup would require extrapolation")
