@@ -97,6 +97,19 @@ class Frame:
             fixtures=tuple(box.scaled(factor, eye) for box in self.fixtures),
         )
 
+    def with_images_of(self, other: "Frame") -> "Frame":
+        """Another view of the same cell, with only the kinds of image that this one has."""
+        return replace(
+            self,
+            depth=other.depth,
+            labels=other.labels * self.has_labels,
+            label_names=other.label_names if self.has_labels else {},
+            instances=None if self.instances is None else other.instances,
+            instance_names={},
+            color=None if self.color is None else other.color,
+            robot=other.robot,
+        )
+
     @property
     def has_labels(self) -> bool:
         return bool(self.label_names or self.labels.any())
