@@ -31,7 +31,7 @@ _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _QUADS = np.array(
     [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 )
-_TRIANGLES = np.vstack([_QUADS[:, :3], _QUADS[:, [0, 2, 3]]])
+TRIANGLES = np.vstack([_QUADS[:, :3], _QUADS[:, [0, 2, 3]]])
 
 
 class Box(NamedTuple):
@@ -123,7 +123,7 @@ def _box_model(size: tuple[float, float, float], is_cuboid: bool) -> ObjectModel
     _fill(sides, origin, cell, _ROWS, nearest, inside)
     x, y, z = origin.tolist()
     surface = (_SURFACE * [*size, 1, 1, 1]).astype(np.float32)
-    mesh, mass = Mesh.of(_CORNERS * sides, _TRIANGLES), _DENSITY * float(sides.prod())
+    mesh, mass = Mesh.of(_CORNERS * sides, TRIANGLES), _DENSITY * float(sides.prod())
     return ObjectModel(
         name=f"{'cuboid' if is_cuboid else 'box'} {size}",
         mass=mass,

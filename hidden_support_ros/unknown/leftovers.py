@@ -9,10 +9,14 @@ import numpy as np
 
 from hidden_support_ros._util.arrays import Flags, Indices, Mask, Points
 from hidden_support_ros.cell.masks import OTHER_CLASS
+from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.poses import transform, yaws
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.unknown.boxes import Room
+from hidden_support_ros.unknown.cuboids import Cuboid, fit_cuboid
+from hidden_support_ros.unknown.faces import cuboids_among
+from hidden_support_ros.unknown.growth import grown
 from hidden_support_ros.unknown.walls import find_walls
 
 _log = logging.getLogger(__name__)
@@ -72,8 +76,42 @@ def find_leftovers(room: Room) -> list[Thing]:
 
 
 def boxed(things: list[Thing], room: Room, rng: np.random.Generator) -> Iterator[Estimate]:
+    """A cuboid for each thing that has that shape, and boxes that bound all the rest."""
+    fitted = list(_cuboids(things, room.seen))
+    cuboids = grown([cuboid for cuboid, _ in fitted], room.seen, room.bodies)
+    found, taken = [], np.zeros(room.seen.raised.size, bool)
+    for cuboid, (_, pixels) in zip(cuboids, fitted, strict=True):
+        taken[pixels] = True
+        found.append(Estimate(cuboid.box.cuboid, "seen", fixed=_is_cut(room.seen, pixels)))
+        _log.debug("accepted %s: its faces fit %d pixels", found[-1], len(pixels))
+    things = [thing.without(taken[thing.pixels]) for thing in things]
+    for box in (cuboid.box for cuboid in cuboids):
+        things = [t.without(box.contains(t.points, MARGIN)) for t in things if len(t.pixels)]
+    yield from found
+    bodies = [*room.bodies, *(each.body for each in found)]
+    if things := [thing for thing in things if len(thing.pixels) >= thing.least]:
+        yield from _bounded(things, Room(room.seen, bodies, room.library.serving(bodies)), rng)
+
+
+def _cuboids(things: Sequence[Thing], seen: Observation) -> Iterator[tuple[Cuboid, Indices]]:
+    """An instance is one cuboid or none. Other things may be several, or part of the cell."""
+    unlabelled = [thing for thing in things if not thing.is_labelled]
+    for mask in dict.fromkeys(thing.mask for thing in unlabelled if thing.mask > 0):
+        pixels = np.concatenate([thing.pixels for thing in unlabelled if thing.mask == mask])
+        if cuboid := fit_cuboid(seen, pixels):
+            yield cuboid, pixels
+    if bare := [thing.pixels for thing in things if thing.is_bare and not thing.is_cut]:
+        among = np.zeros(seen.raised.shape, bool)
+        among.flat[np.concatenate(bare)] = True
+        for cuboid, pixels in cuboids_among(seen, among):
+            size, thinnest = cuboid.size, int(cuboid.size.argmin())
+            is_wall = size[thinnest] < _WALL and abs(cuboid.axes[2, thinnest]) < 0.5
+            if size.max() < _FIXTURE and not (is_wall and size.max() > _WALL_LENGTH):
+                yield cuboid, pixels
+
+
+def _bounded(things: list[Thing], room: Room, rng: np.random.Generator) -> Iterator[Estimate]:
     """Walls first, then the largest things. A box takes in the later ones that it holds."""
-    things = list(things)
     first = [room.around(thing.points, rng)[0] for thing in things]
     is_fixture = _fixtures(things, first, room)
 
@@ -104,8 +142,6 @@ def _thing(room: Room, pixels: Indices, least: float) -> Thing:
     seen, surfaces = room.seen, room.seen.surfaces
     points = transform(seen.table_from_camera, surfaces.at(pixels))
     rows, columns = np.divmod(pixels, surfaces.camera.width)
-    is_cut = surfaces.border_share(pixels) > 0
-    is_outside = bool(seen.region and seen.region.contains(points, MARGIN).mean() < 0.8)
     mask = int(surfaces.ids.flat[pixels[0]])
     is_labelled = seen.masks.classes[seen.stride * rows[0], seen.stride * columns[0]] >= 0
     return Thing(
@@ -113,9 +149,18 @@ def _thing(room: Room, pixels: Indices, least: float) -> Thing:
         points,
         least * (_MIN_MASKED if mask else 1),
         mask,
-        bool(is_labelled and not is_outside),
-        bool(is_cut or is_outside),
+        bool(is_labelled and not _is_outside(seen, points)),
+        _is_cut(seen, pixels),
     )
+
+
+def _is_outside(seen: Observation, points: Points) -> bool:
+    return bool(seen.region and seen.region.contains(points, MARGIN).mean() < 0.8)
+
+
+def _is_cut(seen: Observation, pixels: Indices) -> bool:
+    points = transform(seen.table_from_camera, seen.surfaces.at(pixels))
+    return seen.surfaces.border_share(pixels) > 0 or _is_outside(seen, points)
 
 
 def _is_real(thing: Thing, room: Room) -> bool:
