@@ -56,9 +56,11 @@ class Belief:
         return {index: self._evidence(index) for index in guesses}
 
     def classes(self, body: Body) -> dict[str, float]:
-        """What a hidden object there might be, likeliest first."""
+        """What a hidden object there might be, likeliest first. A box names no class."""
+        if body.model.box:
+            return {}
         votes, shares = self._votes(body), self.density.class_shares(body, self.best.library)
-        voted = sum(votes.values())
+        voted = sum(votes[name] for name in shares)
         mixed = {
             name: float(np.dot(_CLASS_MIX, [votes[name] / voted, share, 1 / len(shares)]))
             for name, share in shares.items()
@@ -114,7 +116,8 @@ class Belief:
 def _alike(first: Hypothesis, second: Hypothesis) -> bool:
     return len(first.members) == len(second.members) and all(
         any(
-            body.model is other.model and np.linalg.norm(body.centre - other.centre) < _ELSEWHERE
+            (body.model is other.model or bool(body.model.box and other.model.box))
+            and np.linalg.norm(body.centre - other.centre) < _ELSEWHERE
             for other in second.bodies
         )
         for body, doubtful in zip(first.bodies, first.doubtful, strict=True)

@@ -41,10 +41,10 @@ class Density:
     grid: Grid
 
     @classmethod
-    def flat(cls, grid: Grid, library: Library) -> "Density":
+    def flat(cls, grid: Grid, classes: Sequence[ObjectModel]) -> "Density":
         """What stands in for the generator when it is left out."""
-        shape = (len(library), *grid.shape)
-        return cls(np.full(shape, 0.09 / len(library), np.float32), list(library), grid)
+        shape = (len(classes), *grid.shape)
+        return cls(np.full(shape, 0.09 / len(classes), np.float32), classes, grid)
 
     @classmethod
     def empty(cls, grid: Grid, library: Library) -> "Density":

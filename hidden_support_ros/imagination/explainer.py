@@ -14,7 +14,7 @@ from hidden_support_ros.config import Config
 from hidden_support_ros.imagination.belief import ALTERNATIVES, Belief
 from hidden_support_ros.imagination.calibration import CERTAIN, Calibration
 from hidden_support_ros.imagination.density import Density
-from hidden_support_ros.imagination.heaps import grid_over, split_into_heaps
+from hidden_support_ros.imagination.heaps import grid_over, is_placed, split_into_heaps
 from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.imagination.imaginer import Imaginer
 from hidden_support_ros.imagination.moves import Moves
@@ -70,7 +70,7 @@ class Explainer:
     ) -> Density:
         grid = grid_over(estimates, self._imaginer.card.grid)
         if not self._parts.generator:
-            return Density.flat(grid, self._library)
+            return Density.flat(grid, self._imaginer.classes)
         shown = [
             each.body
             for each in estimates
@@ -112,9 +112,9 @@ class Explainer:
         watch: Stopwatch,
         is_main: bool,
     ) -> Belief:
-        """Only a visible object can call for a hidden support."""
+        """Only an object in view can call for a hidden support."""
         start, refiner = self._start(seen, heap), Refiner(seen, self._parts.refinement)
-        if is_seen := any(each.fit for each in heap):
+        if is_seen := any(map(is_placed, heap)):
             start = mend_visible(start, Moves(seen, refiner, rng))
             watch.lap("refinement")
         if not is_seen or (start.is_calm and not is_main):
@@ -122,10 +122,16 @@ class Explainer:
         density = self.density(seen, start.members, rng)
         watch.lap("generator")
         deadline = watch.start + (self._config.search.deadline or np.inf)
-        attempts = self._attempts(start, Moves(seen, refiner, rng, density), deadline)
+        moves = Moves(seen, refiner, rng, density, self._expects_classes(heap))
+        attempts = self._attempts(start, moves, deadline)
         belief = min(attempts, key=lambda belief: belief.best.cost)
         watch.lap("search")
         return belief
+
+    def _expects_classes(self, heap: Sequence[Estimate]) -> bool:
+        """What is hidden is taken to be like what shows: of the library, or mostly not."""
+        known = [bool(each.fit) for each in heap if is_placed(each)]
+        return self._config.hidden.shape == "any" and 2 * sum(known) >= len(known)
 
     def _judged(self, belief: Belief) -> Iterator[Estimate]:
         """The best hypothesis, with probabilities for its guesses and a mark on what falls."""
@@ -178,7 +184,7 @@ def _alternatives(best: Sequence[SceneObject], belief: Belief, heap: int) -> Ite
         for index, member in enumerate(other.members):
             if member in same:
                 objects.append(replace(same[member], classes={}, unexplained=False))
-            elif member.fit:
+            elif member.origin == "seen":
                 objects.append(replace(best[index], world_from_object=member.body.pose))
             else:
                 name = f"alternative_{number}_{index}"

@@ -19,6 +19,12 @@ _MARGIN = 0.1  # of a grid, around the centres
 _MAX_SHAPE = (128, 128, 48)
 
 
+def is_placed(estimate: Estimate) -> bool:
+    """Whether this frame shows its shape and pose, so that it can call for a hidden support."""
+    is_cuboid = estimate.body.model.is_cuboid and estimate.origin == "seen" and not estimate.fixed
+    return bool(estimate.fit or is_cuboid)
+
+
 def split_into_heaps(estimates: Sequence[Estimate]) -> list[list[Estimate]]:
     """The largest first, each in the given order. Whatever is fixed is part of every heap."""
     loose = np.flatnonzero([not each.fixed for each in estimates])
@@ -43,7 +49,7 @@ def split_into_heaps(estimates: Sequence[Estimate]) -> list[list[Estimate]]:
 
 def grid_over(heap: Sequence[Estimate], usual: Grid) -> Grid:
     """The generator is convolutional, so its grid can grow. It stands on the heap's own level."""
-    visible = [each.body for each in heap if each.fit]
+    visible = [each.body for each in heap if is_placed(each)]
     centres = np.array([body.centre for body in visible])
     low, high = centres.min(axis=0), centres.max(axis=0)
     base = _level_under(heap, centres)

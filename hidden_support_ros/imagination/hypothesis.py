@@ -84,6 +84,13 @@ class Hypothesis:
         warm_start, push = (motions[rows] * ~changed[:, None] for motions in self._for_successor)
         return Hypothesis(members, self.library, self.noise, layout, contacts, warm_start, push)
 
+    def serving(self, bodies: Sequence[Body]) -> "Hypothesis":
+        """The same, ready to be changed by these boxes."""
+        library = self.library.serving([*self.bodies, *bodies])
+        return replace(
+            self, library=library, layout=Layout.of(self.bodies, library, self.layout.up)
+        )
+
     def without(self, index: int) -> "Hypothesis":
         kept = np.arange(len(self.members)) != index
         contacts = self.contacts[~involving(self.contacts, ~kept)]
@@ -116,13 +123,14 @@ class Hypothesis:
         return self.hidden | [bool(m.fit and not m.fit.is_certain) for m in self.members]
 
     @lazy
-    def boxes(self) -> Flags:
-        return np.array([bool(member.body.model.box) for member in self.members], bool)
+    def bounds(self) -> Flags:
+        """The boxes that only bound a shape."""
+        return np.array([bool(model.box) and not model.is_cuboid for model, _ in self.bodies], bool)
 
     @lazy
     def free(self) -> Flags:
-        """A box only bounds a shape, so it is held still, like what the robot grips."""
-        return np.array([not (m.held or m.kind == "unknown") for m in self.members], bool)
+        """What is only bounded might not fall as its box would, so it is held still."""
+        return ~self.bounds & np.array([not (m.held or m.fixed) for m in self.members], bool)
 
     @property
     def is_calm(self) -> bool:

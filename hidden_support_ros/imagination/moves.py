@@ -13,7 +13,9 @@ from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.imagination.density import Density
 from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.imagination.proposals import propose_hidden, propose_poses
+from hidden_support_ros.imagination.props import propose_props
 from hidden_support_ros.imagination.refinement import Refiner
+from hidden_support_ros.imagination.starts import catching_anchors
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.physics.contacts import FIRST, GAP, GROUND, NORMAL, SECOND, involving
 
@@ -24,6 +26,8 @@ _MENDABLE = (
     0.6  # the share of its overlap and its own motion cost that a nudge may rid a proposal of
 )
 _SHIFTED = _TOUCHING = 0.003  # metres
+_HELPS = 0.5  # the share of the motion cost that a class may leave, for no box to be tried
+_PROP, _PROP_AMONG_CLASSES = 1.0, 2.5  # the cost of a hidden box, besides that of its place
 _SLIGHT = 0.0005  # metres
 _BENEATH = 0.4  # a contact whose normal points farther up than this bears the object itself
 
@@ -36,6 +40,7 @@ class Moves:
     refiner: Refiner
     rng: np.random.Generator
     density: Density | None = None  # until there is one, only visible objects can be moved
+    expects_classes: bool = True  # or else every guess is a box
 
     def nudge(self, hypothesis: Hypothesis, indices: Sequence[int]) -> Hypothesis:
         return self.priced(self.refiner.refine(hypothesis, indices), indices)
@@ -57,12 +62,27 @@ class Moves:
         return _rolled_out(nudge, best) if roll else iter(parallel_map(nudge, best))
 
     def additions(self, hypothesis: Hypothesis, slot: int) -> Iterator[Hypothesis]:
-        """With one more hidden object, which another leans on."""
+        """With one more hidden object, which another leans on: a box, if no class will do."""
         assert self.density is not None
-        index, proposed = (
-            len(hypothesis.members),
-            propose_hidden(hypothesis, self.seen, self.density, self.rng),
-        )
+        anchors, stands = catching_anchors(hypothesis, self.seen, self.density, self.rng), False
+        if not len(anchors):
+            return
+        if self.expects_classes:
+            proposed = propose_hidden(hypothesis, self.seen, self.density, anchors, self.rng)
+            for option in self._with_one_of(hypothesis, proposed, slot):
+                stands |= option.motion_costs.sum() < _HELPS * hypothesis.motion_costs.sum()
+                yield option
+        if not stands:
+            props = propose_props(hypothesis, self.seen, anchors, self.rng)
+            base = _PROP_AMONG_CLASSES if self.expects_classes else _PROP
+            proposed = [Estimate(body, "imagined", data_cost=base + cost) for body, cost in props]
+            served = hypothesis.serving([body for body, _ in props])
+            yield from self._with_one_of(served, proposed, slot)
+
+    def _with_one_of(
+        self, hypothesis: Hypothesis, proposed: Sequence[Estimate], slot: int
+    ) -> Iterator[Hypothesis]:
+        index = len(hypothesis.members)
         options = _shortlist(hypothesis, index, [replace(member, slot=slot) for member in proposed])
 
         def placed(option: Hypothesis) -> Hypothesis | None:
@@ -104,12 +124,17 @@ class Moves:
 
     def _hide(self, hypothesis: Hypothesis, indices: Sequence[int]) -> Hypothesis | None:
         """With these hidden objects nudged, unless the camera would then see one."""
-        hypothesis = self.nudge(hypothesis, indices)
+        # A box is made to fit.
+        hypothesis = self.nudge(
+            hypothesis, [i for i in indices if not hypothesis.bodies[i].model.box]
+        )
         return (
             None if any(self.seen.would_show(hypothesis.bodies[i]) for i in indices) else hypothesis
         )
 
     def _priced(self, member: Estimate) -> Estimate:
+        if member.body.model.box:  # the generator knows no such shape
+            return member
         data_cost = self.refiner.misfit(member) if member.fit else 0.0
         if self.density and (
             member.kind == "hidden" or (member.fit and member.fit.is_barely_visible)

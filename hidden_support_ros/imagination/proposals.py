@@ -13,7 +13,7 @@ from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.imagination.density import Density
 from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.imagination.refinement import NOTHING_SEEN
-from hidden_support_ros.imagination.starts import catching_anchors, starts_for
+from hidden_support_ros.imagination.starts import starts_for
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.registration.conflicts import Surroundings
@@ -38,12 +38,13 @@ _DISTINCT = 0.006  # metres
 
 
 def propose_hidden(
-    hypothesis: Hypothesis, seen: Observation, density: Density, rng: np.random.Generator
+    hypothesis: Hypothesis,
+    seen: Observation,
+    density: Density,
+    anchors: OrientedPoints,
+    rng: np.random.Generator,
 ) -> list[Estimate]:
-    """Objects that are out of sight, overlap little, and are near something that moves."""
-    anchors = catching_anchors(hypothesis, seen, density, rng)
-    if not len(anchors):
-        return []
+    """Objects of the library that are out of sight, overlap little, and are near the anchors."""
     camera_from_table = invert(seen.table_from_camera)
     around = _around(hypothesis, seen, hidden=True)
     centres = _centres(anchors, density, rng)

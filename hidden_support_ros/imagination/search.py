@@ -31,7 +31,7 @@ _cost = attrgetter("cost")
 
 def mend_visible(hypothesis: Hypothesis, moves: Moves) -> Hypothesis:
     """Refine all poses together, once no doubtful object is so misplaced as to push the others."""
-    visible = np.flatnonzero(~hypothesis.hidden & ~hypothesis.boxes).tolist()
+    visible = [index for index, member in enumerate(hypothesis.members) if member.fit]
     doubtful = [index for index in visible if hypothesis.doubtful[index]]
     hypothesis = moves.nudge(hypothesis, doubtful)
     for index in reversed(doubtful):  # the least seen first

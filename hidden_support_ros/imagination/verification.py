@@ -51,13 +51,13 @@ class Verifier:
         factors = np.random.default_rng(0).lognormal(
             0, trial.mass_deviation, len(hypothesis.members)
         )
-        # A box is too rough a shape for PyBullet, so what touches one is left to the rollout.
+        # PyBullet would take a bounding box literally, so what touches one is rolled out.
         leaning, real = (
-            touching(hypothesis.contacts, hypothesis.boxes),
-            np.flatnonzero(~hypothesis.boxes),
+            touching(hypothesis.contacts, hypothesis.bounds),
+            np.flatnonzero(~hypothesis.bounds),
         )
         last = hypothesis.layout
-        if (leaning & ~hypothesis.boxes).any():
+        if (leaning & ~hypothesis.bounds).any():
             ends = hypothesis.rolled_out().outcome.poses
             last = last._replace(poses=np.where(leaning[:, None, None], ends, last.poses))
         moving = _in_doubt(hypothesis, trial.is_local) & ~leaning

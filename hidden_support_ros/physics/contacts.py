@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -32,6 +32,7 @@ from hidden_support_ros.geometry.field import (
     rotate,
 )
 from hidden_support_ros.objects.library import Library, Shapes
+from hidden_support_ros.physics.cuboids import between_cuboids, probe_cuboid
 from hidden_support_ros.physics.layout import Layout
 
 # A contact is a row of a position, the normal into the first object, the gap, and the two objects.
@@ -49,6 +50,11 @@ _DESCENT = (0.008, 0.004, 0.002)  # metres
 _TRADES = 0.15 * np.array(
     [(0, 0, 0), *np.eye(3), *-np.eye(3), *itertools.product((-(3**-0.5), 3**-0.5), repeat=3)]
 )
+
+
+class _Solid(NamedTuple):
+    field: Field
+    half: Vector  # of a cuboid's sides, or zero
 
 
 def find_contacts(layout: Layout, library: Library, among: Flags | None = None) -> Contacts:
@@ -94,13 +100,13 @@ def _find(
     close = np.empty((2 * shapes.outlines.shape[1] + 2, GAP + 1))
     for a in range(len(classes)):
         own, sphere = shapes.outlines[classes[a]], shapes.spheres[classes[a]]
-        half = shapes.halves[classes[a]]
+        half, is_bound = shapes.halves[classes[a]], _is_bound(shapes, classes[a])
         x, y, z = apply(poses[a], sphere[0], sphere[1], sphere[2])
         for b in range(GROUND, a):
             if not (among[a] or (b != GROUND and among[b])):
                 continue
             if b == GROUND:
-                near = _near_table(own, poses[a], half[0] > 0, close)
+                near = _near_table(own, poses[a], is_bound, close)
             else:
                 other = shapes.spheres[classes[b]]
                 ox, oy, oz = apply(poses[b], other[0], other[1], other[2])
@@ -109,16 +115,27 @@ def _find(
                     continue
                 field, other_field = fields[classes[a]], fields[classes[b]]
                 theirs, other_half = shapes.outlines[classes[b]], shapes.halves[classes[b]]
-                if half[0] or other_half[0]:
-                    near = _near_box(own, poses[a], other_half, poses[b], 1.0, close, 0)
+                near, is_other_bound = 0, _is_bound(shapes, classes[b])
+                if is_other_bound:
+                    near = _near_box(own, poses[a], other_half, poses[b], 1.0, close, near)
+                if is_bound:
                     near = _near_box(theirs, poses[b], half, poses[a], -1.0, close, near)
-                else:
-                    near = _near(own, field, poses[a], other_field, poses[b], 1.0, close, 0)
-                    near = _near(theirs, other_field, poses[b], field, poses[a], -1.0, close, near)
+                if shapes.cuboids[classes[a]] and shapes.cuboids[classes[b]]:
+                    near = between_cuboids(half, poses[a], other_half, poses[b], REACH, close)
+                elif not (is_bound or is_other_bound):
+                    first, second = _Solid(field, half), _Solid(other_field, other_half)
+                    near = _near(own, first, poses[a], second, poses[b], 1.0, close, 0)
+                    near = _near(theirs, second, poses[b], first, poses[a], -1.0, close, near)
             if count + len(_TRADES) > len(found):
                 found = np.concatenate((found, found))
             count = _keep_spread(close, near, a, b, found, count)
     return found[:count]
+
+
+@inline_kernel
+def _is_bound(shapes: Shapes, index: int) -> bool:
+    """Whether it is a box that only bounds its object."""
+    return bool(shapes.halves[index, 0] > 0 and not shapes.cuboids[index])
 
 
 @inline_kernel
@@ -149,7 +166,7 @@ def _near_box(
     Nothing overlaps it. It may touch any point in or next to the box, with the nearest face's
     normal or, unless that would press down, with the point's own.
     """
-    for index in range(len(outline) if half[0] else 0):
+    for index in range(len(outline)):
         x, y, z = apply(pose, outline[index, 0], outline[index, 1], outline[index, 2])
         u, v, w = apply_inverse(box_pose, x, y, z)
         a, b, c = abs(u) - half[0], abs(v) - half[1], abs(w) - half[2]
@@ -175,9 +192,9 @@ def _near_box(
 @inline_kernel
 def _near(
     outline: OrientedPoints,
-    field: Field,
+    solid: _Solid,
     pose: Pose,
-    other: Field,
+    other: _Solid,
     other_pose: Pose,
     sign: float,
     close: Annotated[Floats, "n 7"],
@@ -187,11 +204,11 @@ def _near(
     first, deepest, between = count, count, relative(other_pose, pose)
     for index in range(len(outline)):
         x, y, z = carry(between, point_at(outline, index, 0))
-        if not is_near(other, x, y, z) or probe(other, x, y, z)[0] >= REACH:
+        if _probe(other, x, y, z)[0] >= REACH:
             continue
         x, y, z = apply(pose, outline[index, 0], outline[index, 1], outline[index, 2])
         gap, normal = _gap_to(other, other_pose, x, y, z)
-        if gap < _DEEP or (gap < REACH and _faces(field, pose, x, y, z, normal)):
+        if gap < _DEEP or (gap < REACH and _faces(solid, pose, x, y, z, normal)):
             _write(close, count, (x, y, z), normal, gap, sign)
             deepest = count if gap < close[deepest, GAP] else deepest
             count += 1
@@ -202,32 +219,39 @@ def _near(
         x, y, z = point_at(close, deepest, 0)
         nx, ny, nz = point_at(close, deepest, NORMAL)
         x, y, z = x - sign * step * nx, y - sign * step * ny, z - sign * step * nz
-        lift, own = _gap_to(field, pose, x, y, z)
+        lift, own = _gap_to(solid, pose, x, y, z)
         x, y, z = x - lift * own[0], y - lift * own[1], z - lift * own[2]
         gap, normal = _gap_to(other, other_pose, x, y, z)
-        if lift < REACH and gap < close[deepest, GAP] and _faces(field, pose, x, y, z, normal):
+        if lift < REACH and gap < close[deepest, GAP] and _faces(solid, pose, x, y, z, normal):
             _write(close, count, (x, y, z), normal, gap, sign)
             deepest = count
     return count + (deepest == count)
 
 
 @inline_kernel
-def _faces(field: Field, pose: Pose, x: float, y: float, z: float, normal: Point) -> bool:
+def _faces(solid: _Solid, pose: Pose, x: float, y: float, z: float, normal: Point) -> bool:
     """Whether a point of an object can be what touches a surface with this normal.
 
     It can if a step towards that surface leaves the object by the step's whole length.
     """
     x, y, z = x - _STRIDE * normal[0], y - _STRIDE * normal[1], z - _STRIDE * normal[2]
-    return _gap_to(field, pose, x, y, z)[0] > _FACING * _STRIDE
+    return _gap_to(solid, pose, x, y, z)[0] > _FACING * _STRIDE
 
 
 @inline_kernel
-def _gap_to(field: Field, pose: Pose, x: float, y: float, z: float) -> tuple[float, Point]:
+def _gap_to(solid: _Solid, pose: Pose, x: float, y: float, z: float) -> tuple[float, Point]:
     x, y, z = apply_inverse(pose, x, y, z)
-    if not is_near(field, x, y, z):
-        return REACH, (0.0, 0.0, 0.0)
-    gap, nx, ny, nz = probe(field, x, y, z)
+    gap, nx, ny, nz = _probe(solid, x, y, z)
     return gap, rotate(pose, nx, ny, nz)
+
+
+@inline_kernel
+def _probe(solid: _Solid, x: float, y: float, z: float) -> tuple[float, float, float, float]:
+    if solid.half[0]:
+        return probe_cuboid(solid.half, x, y, z)
+    if is_near(solid.field, x, y, z):
+        return probe(solid.field, x, y, z)
+    return REACH, 0.0, 0.0, 0.0
 
 
 @inline_kernel

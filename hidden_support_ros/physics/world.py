@@ -219,6 +219,12 @@ class World:
             pybullet.resetBaseVelocity(handle, *slower, **self._client)
 
     def _load_shape(self, model: ObjectModel) -> _Shape:
+        if model.box:
+            half = [side * _UNITS_PER_METRE / 2 for side in model.box]
+            handle = pybullet.createCollisionShape(
+                pybullet.GEOM_BOX, halfExtents=half, **self._client
+            )
+            return _Shape(handle, np.eye(4), np.eye(4), np.diag(model.inertia))
         moments, axes = np.linalg.eigh(model.inertia)
         object_from_principal = make_pose(axes * np.linalg.det(axes), model.centre)
         lines, written = [], 0

@@ -6,14 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from hidden_support_ros.cell.observation import Observation
-from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.objects.box import TRIANGLES, Box
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.unknown.cuboids import Cuboid, margin_of
-from hidden_support_ros.unknown.prisms import Segments, Triangles, entries, first_touch, sight_lines
+from hidden_support_ros.unknown.prisms import (
+    Segments,
+    Triangles,
+    entries,
+    first_touch,
+    sight_lines,
+    triangles_of,
+)
 
 # Metres.
-_FARTHEST = 0.12  # that a face is moved
+_FARTHEST = 0.3  # that a face is moved to find a support
+_AROUND = 0.06  # a box, within which rays are tested
 _USUAL = 0.02  # by which a side goes on out of sight, besides what makes the box about square
 _THINNEST = 0.004
 
@@ -31,14 +38,12 @@ class Play(NamedTuple):
 def grown(cuboids: Sequence[Cuboid], seen: Observation, bodies: Sequence[Body]) -> list[Cuboid]:
     """All go down to what they rest on before any goes sideways into that room."""
     cuboids = [_thickened(each, seen) for each in cuboids]
-    lines = [sight_lines(seen, _widened(each.box, _FARTHEST / 2)) for each in cuboids]
+    lines = [sight_lines(seen, _widened(each.box, _AROUND)) for each in cuboids]
     solids = [_triangles(each.box) for each in cuboids]
-    fixed = [transform(pose, m.coarse_mesh.vertices)[m.coarse_mesh.faces] for m, pose in bodies]
+    fixed = triangles_of(bodies)
     for is_down in (True, False):
         for index, cuboid in enumerate(cuboids):
-            others = np.concatenate(
-                [np.zeros((0, 3, 3)), *solids[:index], *solids[index + 1 :], *fixed]
-            )
+            others = np.concatenate([fixed, *solids[:index], *solids[index + 1 :]])
             for side, axis in np.argwhere(~cuboid.shown).tolist():
                 sign = 2 * side - 1
                 if is_down == (seen.has_gravity and sign * cuboid.axes[2, axis] < _DOWN):

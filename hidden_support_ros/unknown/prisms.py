@@ -1,5 +1,6 @@
 """How far a face of a box can move out before the prism that it sweeps meets something."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -11,9 +12,15 @@ from hidden_support_ros.geometry.camera import Camera
 from hidden_support_ros.geometry.field import apply, dot, point_at
 from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.objects.box import Box
+from hidden_support_ros.objects.model import Body
 
 Segments = Annotated[Floats, "n 6"]  # two ends
 Triangles = Annotated[Floats, "n 3 3"]
+
+
+def triangles_of(bodies: Sequence[Body]) -> Triangles:
+    meshes = [transform(pose, m.coarse_mesh.vertices)[m.coarse_mesh.faces] for m, pose in bodies]
+    return np.concatenate([np.zeros((0, 3, 3)), *meshes])
 
 
 def sight_lines(seen: Observation, box: Box) -> Segments:
