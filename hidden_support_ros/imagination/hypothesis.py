@@ -128,6 +128,11 @@ class Hypothesis:
         return np.array([bool(model.box) and not model.is_cuboid for model, _ in self.bodies], bool)
 
     @lazy
+    def stretchable(self) -> Flags:
+        """The cuboids in view, whose unseen sides are in doubt."""
+        return self.free & [m.body.model.is_cuboid and m.origin == "seen" for m in self.members]
+
+    @lazy
     def free(self) -> Flags:
         """What is only bounded might not fall as its box would, so it is held still."""
         return ~self.bounds & np.array([not (m.held or m.fixed) for m in self.members], bool)

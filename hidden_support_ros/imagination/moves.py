@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import TypeVar
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from hidden_support_ros._util.threads import THREADS, parallel_map
 from hidden_support_ros.cell.observation import Observation
@@ -16,8 +17,10 @@ from hidden_support_ros.imagination.proposals import propose_hidden, propose_pos
 from hidden_support_ros.imagination.props import propose_props
 from hidden_support_ros.imagination.refinement import Refiner
 from hidden_support_ros.imagination.starts import catching_anchors
+from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.physics.contacts import FIRST, GAP, GROUND, NORMAL, SECOND, involving
+from hidden_support_ros.unknown.growth import stretches
 
 _Draft = TypeVar("_Draft")
 
@@ -28,6 +31,8 @@ _MENDABLE = (
 _SHIFTED = _TOUCHING = 0.003  # metres
 _HELPS = 0.5  # the share of the motion cost that a class may leave, for no box to be tried
 _PROP, _PROP_AMONG_CLASSES = 1.0, 2.5  # the cost of a hidden box, besides that of its place
+_STRETCH = (0.2, 0.06)  # the cost of any stretch, and the metres that cost 1 more
+_NEAR = 0.02  # metres
 _SLIGHT = 0.0005  # metres
 _BENEATH = 0.4  # a contact whose normal points farther up than this bears the object itself
 
@@ -90,6 +95,21 @@ class Moves:
             return hidden if hidden and _takes_part(hidden, index) else None
 
         return _rolled_out(placed, options)
+
+    def stretched(self, hypothesis: Hypothesis) -> Iterator[Hypothesis]:
+        """With a cuboid that falls, or is near one that does, going on farther out of sight."""
+        bodies, changes = hypothesis.bodies, []
+        spheres = np.array([body.sphere for body in bodies])
+        falling = spheres[hypothesis.outcome.moves > hypothesis.tremor]
+        gaps = cdist(spheres[:, :3], falling[:, :3]) - spheres[:, 3:] - falling[:, 3]
+        for index in np.flatnonzero(hypothesis.stretchable & (gaps < _NEAR).any(axis=1)).tolist():
+            member, others = hypothesis.members[index], bodies[:index] + bodies[index + 1 :]
+            for box, length in stretches(Box.of(member.body), self.seen, others):
+                cost = member.data_cost + _STRETCH[0] + length / _STRETCH[1]
+                changes.append({index: replace(member, body=box.cuboid, data_cost=cost)})
+        served = hypothesis.serving([new.body for change in changes for new in change.values()])
+        options = sorted(parallel_map(served.changing, changes), key=attrgetter("cost"))
+        return _rolled_out(lambda option: option, options[: _NUDGED // 2])
 
     def steadied(self, hypothesis: Hypothesis) -> Iterator[Hypothesis]:
         """With the visible objects that move set back a little, as the sensor's error allows."""

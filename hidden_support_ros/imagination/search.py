@@ -24,7 +24,7 @@ _CLOSE = 1.0  # an option that costs this much more than the best is still an al
 _WANING = 3.0  # what a move's priority is divided by with each try
 _MIN_PRIORITY = 0.6
 _MAX_GUESSES = 6
-_ADD, _STEADY = -1, -2  # moves that concern no one member, among the slots of those that do
+_ADD, _STEADY, _STRETCH = -1, -2, -3  # moves of no one member, among the slots of the others
 
 _cost = attrgetter("cost")
 
@@ -41,7 +41,7 @@ def mend_visible(hypothesis: Hypothesis, moves: Moves) -> Hypothesis:
 
 
 class Search:
-    """Greedy local search over hypotheses: add, swap, remove, re-pose, steady and settle."""
+    """Greedy local search over hypotheses: add, swap, remove, re-pose, stretch, steady, settle."""
 
     def __init__(self, moves: Moves, verifier: Verifier | None) -> None:
         self._moves, self._verifier = moves, verifier
@@ -71,6 +71,8 @@ class Search:
             best = self._best(hypothesis, self._options(hypothesis, slot))
             if len(best.members) > len(hypothesis.members):
                 del tries[_ADD]
+            if slot == _STRETCH:  # it draws no lots, so it is worth repeating only if it helped
+                tries[slot] = 0 if best is not hypothesis else rounds
             if best is not hypothesis:
                 hypothesis = self._best(best, self._moves.settled(best))
         return hypothesis
@@ -83,6 +85,8 @@ class Search:
         slots = [member.slot for member in hypothesis.members]
         if slot == _ADD:
             return self._moves.additions(hypothesis, max(slots) + 1)
+        if slot == _STRETCH:
+            return self._moves.stretched(hypothesis)
         if slot == _STEADY:
             return self._moves.steadied(hypothesis)
         index = slots.index(slot)
@@ -135,6 +139,7 @@ def _priorities(hypothesis: Hypothesis) -> dict[int, float]:
     # A small move is more often an error of pose than a missing support.
     priorities = {
         _ADD: worst**2 / 3 * (guesses < _MAX_GUESSES),
+        _STRETCH: worst**2 / 2 * hypothesis.stretchable.any(),
         _STEADY: 1.7 * (worst > _TROUBLE),
     }
     trouble = np.append(hypothesis.motion_costs + hypothesis.overlaps + hypothesis.fragility, 0)

@@ -26,10 +26,12 @@ MAX_BOXES = 100
 # Metres.
 MARGIN = 0.01  # around a box, within which points are its own
 _WALL, _WALL_LENGTH = 0.025, 0.1  # the most thickness of a wall, and its least length
+_SLIVER = 0.015  # a narrower face does not tell how its cuboid is turned
 _SCAN = 0.0015  # between an object and its scan
 _FIXTURE = 0.32  # what is wider than this cannot be picked
 
 _COMPASS = yaws(np.arange(6) * np.pi / 6)[:, :3, 0].T
+_CLIPPED = 0.8  # of its width: a cuboid that meets the image's border for less only loses a corner
 _MIN_AREA = 2e-4  # m^2, which grows with the noise
 _MIN_MASKED = 0.25  # times that, for what a mask vouches for
 
@@ -82,7 +84,8 @@ def boxed(things: list[Thing], room: Room, rng: np.random.Generator) -> Iterator
     found, taken = [], np.zeros(room.seen.raised.size, bool)
     for cuboid, (_, pixels) in zip(cuboids, fitted, strict=True):
         taken[pixels] = True
-        found.append(Estimate(cuboid.box.cuboid, "seen", fixed=_is_cut(room.seen, pixels)))
+        is_cut = _is_cut(room.seen, pixels, _CLIPPED)
+        found.append(Estimate(cuboid.box.cuboid, "seen", fixed=is_cut))
         _log.debug("accepted %s: its faces fit %d pixels", found[-1], len(pixels))
     things = [thing.without(taken[thing.pixels]) for thing in things]
     for box in (cuboid.box for cuboid in cuboids):
@@ -98,7 +101,7 @@ def _cuboids(things: Sequence[Thing], seen: Observation) -> Iterator[tuple[Cuboi
     unlabelled = [thing for thing in things if not thing.is_labelled]
     for mask in dict.fromkeys(thing.mask for thing in unlabelled if thing.mask > 0):
         pixels = np.concatenate([thing.pixels for thing in unlabelled if thing.mask == mask])
-        if cuboid := fit_cuboid(seen, pixels):
+        if (cuboid := fit_cuboid(seen, pixels)) and np.median(cuboid.size) > _SLIVER:
             yield cuboid, pixels
     if bare := [thing.pixels for thing in things if thing.is_bare and not thing.is_cut]:
         among = np.zeros(seen.raised.shape, bool)
@@ -158,9 +161,9 @@ def _is_outside(seen: Observation, points: Points) -> bool:
     return bool(seen.region and seen.region.contains(points, MARGIN).mean() < 0.8)
 
 
-def _is_cut(seen: Observation, pixels: Indices) -> bool:
+def _is_cut(seen: Observation, pixels: Indices, tolerated: float = 0.0) -> bool:
     points = transform(seen.table_from_camera, seen.surfaces.at(pixels))
-    return seen.surfaces.border_share(pixels) > 0 or _is_outside(seen, points)
+    return seen.surfaces.border_share(pixels) > tolerated or _is_outside(seen, points)
 
 
 def _is_real(thing: Thing, room: Room) -> bool:
