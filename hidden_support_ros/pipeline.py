@@ -32,6 +32,7 @@ from hidden_support_ros.registration.visible import Registration
 from hidden_support_ros.scene import Scene
 from hidden_support_ros.simulation.rehearsal import rehearsal
 from hidden_support_ros.unknown.leftovers import MAX_BOXES
+from hidden_support_ros.unknown.parcels import mark_parcels
 
 if TYPE_CHECKING:
     from hidden_support_ros.imagination.belief import Belief
@@ -195,6 +196,7 @@ class Pipeline:
         )
 
     def _registration(self, job: Job) -> Registration:
+        mark_parcels(job.seen, self.library)
         registration = Registration(job.seen, self.library, self.config.fit, job.rng)
         registration.follow([each for each in job.prior.estimates if not each.body.model.box])
         return registration
