@@ -7,6 +7,7 @@ rectangle. So one search for a turn about that normal serves however many faces 
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from scipy.ndimage import binary_erosion
 
 from hidden_support_ros._util.arrays import (
     DepthImage,
@@ -30,6 +31,8 @@ _SAMPLE = 500  # pixels, besides the outline
 _ALIKE = np.cos(np.radians(20))  # normals of one face
 _STRAY = 0.004  # the share of points that may lie beyond a face
 _STEPS = 3
+_SLIVER, _BULGE = 0.015, 0.002  # metres
+_SPILL = 2  # pixels
 _FEW = 6  # points, which do not make a face
 _ON_FACES = 0.9  # the share of a cuboid's pixels that are on its faces
 _SEEN_THROUGH = 0.04  # rays through a cuboid, per pixel of its own
@@ -50,6 +53,18 @@ class Cuboid(NamedTuple):
     def box(self) -> Box:
         return Box(make_pose(self.axes, self.axes @ self.bounds.mean(axis=0)), self.size)
 
+    @property
+    def is_telling(self) -> bool:
+        """A sliver does not show how it is turned, and a sliver of anything is flat."""
+        return bool(np.median(self.size) > _SLIVER)
+
+    def beyond(self, points: Points) -> Annotated[Floats, "n 2 3"]:
+        """How far each point is outside the plane of each face."""
+        return ((points @ self.axes)[:, None] - self.bounds) * np.array([[-1], [1]])
+
+
+Fitted = tuple[Cuboid, Indices]  # with its pixels
+
 
 def margin_of(seen: Observation) -> float:
     """How far a fitted face may be from the true one."""
@@ -58,20 +73,50 @@ def margin_of(seen: Observation) -> float:
 
 def fit_cuboid(seen: Observation, pixels: Indices) -> Cuboid | None:
     """None if that is a poor shape: the pixels are off its faces, or the camera saw through it."""
+    return _checked(seen, pixels, 0.0)
+
+
+def fit_leniently(seen: Observation, pixels: Indices) -> Cuboid | None:
+    """Failing that, with faces that bulge and a mask whose border spills onto other things."""
+    if cuboid := fit_cuboid(seen, pixels):
+        return cuboid
+    surfaces = seen.surfaces
+    rows, columns = np.divmod(pixels, surfaces.camera.width)
+    rows, columns = rows - rows.min(), columns - columns.min()
+    own = np.zeros((rows.max() + 1, columns.max() + 1), bool)
+    own[rows, columns] = True
+    is_inner = binary_erosion(own, iterations=_SPILL)[rows, columns]
+    if np.count_nonzero(is_inner) < 2 * _FEW:
+        return None
+    inner, share = _fitted(seen, pixels[is_inner], seen.tolerance + _BULGE)
+    if share < _ON_FACES:
+        return None
+    beyond = inner.beyond(transform(seen.table_from_camera, surfaces.at(pixels)))
+    outermost = beyond[:, inner.shown].max(axis=1, initial=-np.inf)
+    is_near = beyond.max(axis=(1, 2)) < 3 * _SPILL * seen.pixel
+    is_on_a_face = is_near & (np.abs(outermost) < seen.tolerance + _BULGE)
+    return _checked(seen, pixels[is_inner | is_on_a_face], _BULGE)
+
+
+def _checked(seen: Observation, pixels: Indices, bulge: float) -> Cuboid | None:
+    cuboid, share = _fitted(seen, pixels, seen.tolerance + bulge)
+    if share < _ON_FACES:
+        return None
+    inset = np.minimum(margin_of(seen) + seen.pixel / 2 + 2 * bulge, cuboid.size / 2)
+    core = cuboid.bounds + np.array([inset, -inset])
+    through = len(entries(sight_lines(seen, cuboid.box), cuboid.axes, core, 0, 1))
+    return cuboid if through <= _SEEN_THROUGH * len(pixels) else None
+
+
+def _fitted(seen: Observation, pixels: Indices, tolerance: float) -> tuple[Cuboid, float]:
     surfaces, table_from_camera = seen.surfaces, seen.table_from_camera
     outline = _outline(surfaces.depth, pixels, surfaces.step)
     sample = pixels[:: len(pixels) // _SAMPLE + 1]
     points = transform(table_from_camera, surfaces.at(np.append(sample, outline)))
     normals = surfaces.normals.reshape(-1, 3)[sample] @ table_from_camera[:3, :3].T
     eye = table_from_camera[:3, 3].copy()
-    axes, bounds, shown, share = _fit(points, normals, eye, seen.tolerance, seen.pixel)
-    if share < _ON_FACES:
-        return None
-    cuboid = Cuboid(axes, bounds, shown)
-    inset = np.minimum(margin_of(seen) + seen.pixel / 2, cuboid.size / 2)
-    core = bounds + np.array([inset, -inset])
-    through = len(entries(sight_lines(seen, cuboid.box), axes, core, 0, 1))
-    return cuboid if through <= _SEEN_THROUGH * len(pixels) else None
+    axes, bounds, shown, share = _fit(points, normals, eye, tolerance, seen.pixel)
+    return Cuboid(axes, bounds, shown), share
 
 
 @kernel

@@ -1,16 +1,16 @@
 """Flat faces among pixels that no mask tells apart, and the cuboids that they form."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import IdImage, Indices, Mask
+from hidden_support_ros._util.arrays import IdImage, Indices, Mask, Points
 from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.cell.surfaces import SMOOTH, Surfaces
 from hidden_support_ros.geometry.field import dot, point_at
 from hidden_support_ros.geometry.poses import transform
-from hidden_support_ros.unknown.cuboids import Cuboid, fit_cuboid
+from hidden_support_ros.unknown.cuboids import Cuboid, Fitted, fit_leniently
 
 _ALIKE = np.cos(np.radians(15))  # normals of one face
 _CURVED = 0.35  # the share of its border along which a curved surface goes on smoothly
@@ -18,35 +18,57 @@ _BLUR = 3  # pixels at the edge of a face whose normals tell nothing
 _FEW = 12  # pixels
 _LEAST_AREA = 6e-4  # m^2, of the first face of a cuboid
 _NEAR = 0.1  # metres from a cuboid, within which another face may be its own
-_SQUARE = np.cos(np.radians(10))
+_FLAT = 0.85  # the share of a region that is on flat faces, if it is made of cuboids
 
 
-def cuboids_among(seen: Observation, among: Mask) -> Iterator[tuple[Cuboid, Indices]]:
-    """Each with its pixels. The largest face left takes in all that leave it a cuboid."""
-    surfaces, rotation = seen.surfaces, seen.table_from_camera[:3, :3]
-    labels = _faces(surfaces, among, seen.tolerance).ravel()
-    pixels = np.flatnonzero(labels > 0)
-    pixels = pixels[np.argsort(labels[pixels], kind="stable")]
-    faces = np.split(pixels, np.flatnonzero(np.diff(labels[pixels])) + 1) if len(pixels) else []
-    faces.sort(key=len, reverse=True)
-    centres = np.array([transform(seen.table_from_camera, surfaces.at(f).mean(0)) for f in faces])
-    normals = np.array([rotation @ np.median(surfaces.oriented(f)[:, 3:], axis=0) for f in faces])
-    left = np.ones(len(faces), bool)
-    for first, own in enumerate(faces):
-        if not left[first] or surfaces.area(own) < _LEAST_AREA:
+def cuboids_among(seen: Observation, regions: Sequence[Indices]) -> list[Fitted]:
+    """A region is one cuboid, several that touch, or none. An occluder may cut one into several."""
+    pieces = []
+    for region in regions:
+        if fit_leniently(seen, region):
+            pieces.append(region)
+        else:
+            faces = _faces_of(seen, region)
+            pieces += faces if sum(map(len, faces)) > _FLAT * len(region) else []
+    return list(_assembled(seen, sorted(pieces, key=len, reverse=True)))
+
+
+def _faces_of(seen: Observation, region: Indices) -> list[Indices]:
+    among = np.zeros(seen.raised.shape, bool)
+    among.flat[region] = True
+    labels = _faces(seen.surfaces, among, seen.tolerance).ravel()[region]
+    return [region[labels == label] for label in np.unique(labels[labels > 0])]
+
+
+def _assembled(seen: Observation, pieces: Sequence[Indices]) -> Iterator[Fitted]:
+    """The largest piece takes in all that lie in the plane of a face, if it stays a cuboid."""
+    points = [
+        transform(seen.table_from_camera, seen.surfaces.at(piece[:: len(piece) // _FEW + 1]))
+        for piece in pieces
+    ]
+    left = np.ones(len(pieces), bool)
+    for first, own in enumerate(pieces):
+        if not left[first] or seen.surfaces.area(own) < _LEAST_AREA:
             continue
-        if not (cuboid := fit_cuboid(seen, own)):
+        if not ((cuboid := fit_leniently(seen, own)) and cuboid.is_telling):
             continue
         left[first] = False
-        for other in np.flatnonzero(left & cuboid.box.contains(centres, _NEAR)).tolist():
-            turned, place = normals[other] @ cuboid.axes, centres[other] @ cuboid.axes
-            axis = int(np.abs(turned).argmax())
-            gap = abs(place[axis] - cuboid.bounds[int(turned[axis] > 0), axis])
-            if abs(turned[axis]) > _SQUARE and gap < 2 * seen.tolerance:
-                both = np.append(own, faces[other])
-                if larger := fit_cuboid(seen, both):
+        for other in np.flatnonzero(left).tolist():
+            if _goes_on(cuboid, points[other], seen.tolerance + seen.pixel):
+                both = np.append(own, pieces[other])
+                if larger := fit_leniently(seen, both):
                     cuboid, own, left[other] = larger, both, False
         yield cuboid, own
+
+
+def _goes_on(cuboid: Cuboid, points: Points, tolerance: float) -> bool:
+    """Whether points are near, behind every face that shows, and in the plane of some face."""
+    beyond = cuboid.beyond(points)
+    if beyond.max(axis=(1, 2)).min() > _NEAR or (beyond[:, cuboid.shown] > tolerance).any():
+        return False
+    possible = np.ones((2, 3), bool)
+    possible[:, 0] = cuboid.shown[:, 0]  # the back of a lone face is no face
+    return bool((np.abs(beyond[:, possible]).min(axis=1) < tolerance).mean() > _FLAT)
 
 
 @kernel

@@ -45,7 +45,7 @@ def grown(cuboids: Sequence[Cuboid], seen: Observation, bodies: Sequence[Body]) 
                     unseen = _unseen(cuboid, axis, side, lines[index], seen)
                     free = _free(cuboid, axis, side, others, seen)
                     growth = _growth(cuboid.size, axis, unseen, free, is_down, seen)
-                    cuboid.bounds[side, axis] += sign * growth
+                    cuboid.bounds[side, axis] += sign * max(growth, _THINNEST - cuboid.size[axis])
             solids[index] = _triangles(cuboid.box)
     return cuboids
 

@@ -14,7 +14,7 @@ from hidden_support_ros.geometry.poses import transform, yaws
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.unknown.boxes import Room
-from hidden_support_ros.unknown.cuboids import Cuboid, fit_cuboid
+from hidden_support_ros.unknown.cuboids import Fitted, fit_leniently
 from hidden_support_ros.unknown.faces import cuboids_among
 from hidden_support_ros.unknown.growth import grown
 from hidden_support_ros.unknown.walls import find_walls
@@ -26,12 +26,12 @@ MAX_BOXES = 100
 # Metres.
 MARGIN = 0.01  # around a box, within which points are its own
 _WALL, _WALL_LENGTH = 0.025, 0.1  # the most thickness of a wall, and its least length
-_SLIVER = 0.015  # a narrower face does not tell how its cuboid is turned
 _SCAN = 0.0015  # between an object and its scan
 _FIXTURE = 0.32  # what is wider than this cannot be picked
 
 _COMPASS = yaws(np.arange(6) * np.pi / 6)[:, :3, 0].T
 _CLIPPED = 0.8  # of its width: a cuboid that meets the image's border for less only loses a corner
+_WITHIN = 0.9  # the share of a face that the box of another thing holds
 _MIN_AREA = 2e-4  # m^2, which grows with the noise
 _MIN_MASKED = 0.25  # times that, for what a mask vouches for
 
@@ -53,6 +53,10 @@ class Thing(NamedTuple):
 
     def without(self, dropped: Flags) -> "Thing":
         return self._replace(pixels=self.pixels[~dropped], points=self.points[~dropped])
+
+    def outside(self, box: Box) -> "Thing":
+        """What a box does not take in. An instance is an object of its own."""
+        return self if self.mask > 0 else self.without(box.contains(self.points, MARGIN))
 
 
 def find_leftovers(room: Room) -> list[Thing]:
@@ -79,49 +83,68 @@ def find_leftovers(room: Room) -> list[Thing]:
 
 def boxed(things: list[Thing], room: Room, rng: np.random.Generator) -> Iterator[Estimate]:
     """A cuboid for each thing that has that shape, and boxes that bound all the rest."""
-    fitted = list(_cuboids(things, room.seen))
-    cuboids = grown([cuboid for cuboid, _ in fitted], room.seen, room.bodies)
-    found, taken = [], np.zeros(room.seen.raised.size, bool)
-    for cuboid, (_, pixels) in zip(cuboids, fitted, strict=True):
-        taken[pixels] = True
-        is_cut = _is_cut(room.seen, pixels, _CLIPPED)
-        found.append(Estimate(cuboid.box.cuboid, "seen", fixed=is_cut))
-        _log.debug("accepted %s: its faces fit %d pixels", found[-1], len(pixels))
-    things = [thing.without(taken[thing.pixels]) for thing in things]
-    for box in (cuboid.box for cuboid in cuboids):
-        things = [t.without(box.contains(t.points, MARGIN)) for t in things if len(t.pixels)]
-    yield from found
-    bodies = [*room.bodies, *(each.body for each in found)]
-    if things := [thing for thing in things if len(thing.pixels) >= thing.least]:
-        yield from _bounded(things, Room(room.seen, bodies, room.library.serving(bodies)), rng)
-
-
-def _cuboids(things: Sequence[Thing], seen: Observation) -> Iterator[tuple[Cuboid, Indices]]:
-    """An instance is one cuboid or none. Other things may be several, or part of the cell."""
-    unlabelled = [thing for thing in things if not thing.is_labelled]
-    for mask in dict.fromkeys(thing.mask for thing in unlabelled if thing.mask > 0):
-        pixels = np.concatenate([thing.pixels for thing in unlabelled if thing.mask == mask])
-        if (cuboid := fit_cuboid(seen, pixels)) and np.median(cuboid.size) > _SLIVER:
-            yield cuboid, pixels
-    if bare := [thing.pixels for thing in things if thing.is_bare and not thing.is_cut]:
-        among = np.zeros(seen.raised.shape, bool)
-        among.flat[np.concatenate(bare)] = True
-        for cuboid, pixels in cuboids_among(seen, among):
-            size, thinnest = cuboid.size, int(cuboid.size.argmin())
-            is_wall = size[thinnest] < _WALL and abs(cuboid.axes[2, thinnest]) < 0.5
-            if size.max() < _FIXTURE and not (is_wall and size.max() > _WALL_LENGTH):
-                yield cuboid, pixels
-
-
-def _bounded(things: list[Thing], room: Room, rng: np.random.Generator) -> Iterator[Estimate]:
-    """Walls first, then the largest things. A box takes in the later ones that it holds."""
+    seen = room.seen
+    fitted, things = _instances(things, seen)
     first = [room.around(thing.points, rng)[0] for thing in things]
     is_fixture = _fixtures(things, first, room)
+    fitted += _unmasked(things, first, is_fixture, seen)
+    cuboids = grown([cuboid for cuboid, _ in fitted], seen, room.bodies)
+    found, taken = [], np.zeros(seen.raised.size, bool)
+    for cuboid, (_, pixels) in zip(cuboids, fitted, strict=True):
+        taken[pixels] = True
+        found.append(Estimate(cuboid.box.cuboid, "seen", fixed=_is_cut(seen, pixels, _CLIPPED)))
+        _log.debug("accepted %s: its faces fit %d pixels", found[-1], len(pixels))
+    yield from found
+    things = [thing.without(taken[thing.pixels]) for thing in things]
+    for box in (cuboid.box for cuboid in cuboids):
+        things = [thing.outside(box) for thing in things]
+    if any(left := [len(thing.pixels) >= thing.least for thing in things]):
+        bodies = [*room.bodies, *(each.body for each in found)]
+        room = Room(seen, bodies, room.library.serving(bodies))
+        yield from _bounded(list(compress(things, left)), is_fixture[left], room, rng)
+
+
+def _instances(things: Sequence[Thing], seen: Observation) -> tuple[list[Fitted], list[Thing]]:
+    """Each is one object, however it is cut up in the image: a cuboid, or else one thing."""
+    fitted, rest = [], [thing for thing in things if thing.mask <= 0]
+    for mask in dict.fromkeys(thing.mask for thing in things if thing.mask > 0):
+        own = [thing for thing in things if thing.mask == mask]
+        pixels = np.concatenate([thing.pixels for thing in own])
+        cuboid = None if own[0].is_labelled else fit_leniently(seen, pixels)
+        if cuboid and cuboid.is_telling:
+            fitted.append((cuboid, pixels))
+        else:
+            points, is_cut = np.vstack([t.points for t in own]), any(t.is_cut for t in own)
+            rest.append(own[0]._replace(pixels=pixels, points=points, is_cut=is_cut))
+    return fitted, sorted(rest, key=lambda thing: -len(thing.pixels))
+
+
+def _unmasked(
+    things: Sequence[Thing], boxes: Sequence[Box], is_fixture: Flags, seen: Observation
+) -> Iterator[Fitted]:
+    """The cuboids among loose things that no instance mask tells apart."""
+    loose = [i for i, t in enumerate(things) if t.is_bare and not (t.is_cut or is_fixture[i])]
+    fitted = cuboids_among(seen, [things[index].pixels for index in loose])
+    taken = np.zeros(seen.raised.size, bool)
+    for _, pixels in fitted:
+        taken[pixels] = True
+    others = [boxes[index] for index in loose if not taken[things[index].pixels].any()]
+    for cuboid, pixels in fitted:
+        points = transform(seen.table_from_camera, seen.surfaces.at(pixels))
+        # A flat face within something else is its part, as the bottom of a mug is.
+        if not any(box.contains(points, MARGIN).mean() > _WITHIN for box in others):
+            yield cuboid, pixels
+
+
+def _bounded(
+    things: list[Thing], is_fixture: Flags, room: Room, rng: np.random.Generator
+) -> Iterator[Estimate]:
+    """Walls first, then the largest things. A box takes in the later ones that it holds."""
 
     def claimed(box: Box, fixed: bool, thing: Thing | None = None) -> Estimate:
         low, high = box.corners.min(axis=0) - MARGIN, box.corners.max(axis=0) + MARGIN
         for index in np.flatnonzero(((lows < high) & (highs > low)).all(axis=1)):
-            things[index] = things[index].without(box.contains(things[index].points, MARGIN))
+            things[index] = things[index].outside(box)
         doubt = "unposed" if thing and thing.is_labelled else ""
         estimate = Estimate(box.body, "seen", fixed=fixed, doubt=doubt)
         _log.debug("accepted %s: no fitted object explains its pixels", estimate)

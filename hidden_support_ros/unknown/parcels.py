@@ -2,8 +2,8 @@
 
 import logging
 from functools import lru_cache
-from itertools import permutations
-from typing import Literal
+from itertools import compress, permutations
+from typing import NamedTuple
 
 import numpy as np
 from trimesh.bounds import oriented_bounds
@@ -20,15 +20,24 @@ from hidden_support_ros.unknown.growth import largest_size
 _log = logging.getLogger(__name__)
 
 _ORDERS = np.array(list(permutations(range(3))))
-_SCALE_ERROR = 0.05
+_SCALE_ERROR, _GROSS_ERROR = 0.05, 0.3
 _ROUNDED = 0.7  # the share of its bounding box that any object spans along two of its axes
-_SKIN, _BOXY = 0.005, 0.75  # metres from its bounding box, and the share of a box's surface there
+_SQUARE, _BOXY = 0.95, 0.7  # the cosine to an axis, and the share of a box's normals within it
+_MANY = 3  # cuboids like no class, which are then likelier parcels than glimpses
 _FEW = 12  # pixels
 _TELLING = 0.025  # metres: a narrower strip of a round object is flat too
 
 
+class _Verdict(NamedTuple):
+    """On one instance, by its least and greatest size against each class's in each order."""
+
+    is_possible: bool  # as some class, even with a poor mask
+    is_alike: bool  # it is no cuboid, or two of its sides are those of a class at about its scale
+    is_same: bool  # the same, at that very scale
+
+
 def mark_parcels(seen: Observation, library: Library) -> None:
-    """Name them as of no class in the masks. Among many, one that shows too little is one too."""
+    """Name them as of no class in the masks. Among parcels, one in doubt is a parcel too."""
     ids = seen.surfaces.ids
     unnamed = (ids > 0) & (seen.coarse(seen.masks.classes) == ANY_CLASS) & seen.raised
     if not unnamed.any():
@@ -36,43 +45,44 @@ def mark_parcels(seen: Observation, library: Library) -> None:
     regions: dict[int, list[Indices]] = {}
     for region in seen.surfaces.regions(unnamed, _FEW):
         regions.setdefault(int(ids.flat[region[0]]), []).append(region)
-    verdicts = {
-        mask: _verdict(fit_cuboid(seen, np.concatenate(own)), seen, library)
-        for mask, own in regions.items()
-    }
-    parcels, known, open_ = (
-        [mask for mask, own in verdicts.items() if own == verdict]
-        for verdict in ("parcel", "class", "either")
-    )
-    if parcels := parcels + open_ * (len(parcels) > len(known)):
+    pixels = [np.concatenate(own) for own in regions.values()]
+    verdicts = [_verdict(fit_cuboid(seen, own), seen, library) for own in pixels]
+    possible, alike, same = np.array(verdicts, bool).reshape(-1, 3).T
+    areas = np.array([len(own) for own in pixels])
+    are_many = not possible.all() or np.count_nonzero(~alike) >= _MANY
+    parcels = np.array(list(regions), int)[~possible]
+    if are_many and areas[~alike].sum() > areas[alike].sum():
+        parcels = np.setdiff1d(ids[unnamed], list(compress(regions, same)))
+    if len(parcels):
         _log.debug("sought no pose for %d instances: no class is such a cuboid", len(parcels))
         seen.masks.classes[np.isin(seen.masks.ids, parcels)] = OTHER_CLASS
 
 
-def _verdict(
-    cuboid: Cuboid | None, seen: Observation, library: Library
-) -> Literal["parcel", "class", "either"]:
-    """By its least and greatest size, against each class's bounding box in each order."""
+def _verdict(cuboid: Cuboid | None, seen: Observation, library: Library) -> _Verdict:
     if cuboid is None:
-        return "class"
+        return _Verdict(True, True, True)
     if np.median(cuboid.size) < _TELLING:
-        return "either"
-    sides, is_boxy = map(np.array, zip(*map(_bounding, library), strict=True))
-    sides = sides[:, _ORDERS]
-    slack = seen.tolerance / 2 + seen.pixel + _SCALE_ERROR * sides
-    filled = np.where(is_boxy, 1, _ROUNDED)[:, None, None] * sides
-    has_room = (largest_size(cuboid, seen) > filled - slack).sum(axis=2) >= 2 + is_boxy[:, None]
-    possible = (cuboid.size < sides + slack).all(axis=2) & has_room
-    if not possible.any():
-        return "parcel"
-    alike = (cuboid.size > sides - slack).sum(axis=2) >= 2
-    return "class" if (possible & alike)[is_boxy].any() else "either"
+        return _Verdict(True, False, False)
+    inner, outer, is_boxy = map(np.array, zip(*map(_sides, library), strict=True))
+    size, largest, found = cuboid.size, largest_size(cuboid, seen), []
+    for error in (_GROSS_ERROR, _SCALE_ERROR, 0):
+        slack = seen.noise + seen.pixel + error * outer
+        least, most = (inner - slack)[:, _ORDERS], (outer + slack)[:, _ORDERS]
+        has_room = (largest > least).sum(axis=2) >= 2 + is_boxy[:, None]
+        possible = (size < most).all(axis=2) & has_room
+        alike = possible & ((size > least).sum(axis=2) >= 2) & is_boxy[:, None]
+        found.append((bool(possible.any()), bool(alike.any())))
+    return _Verdict(found[0][0], found[1][1], found[2][1])
 
 
 @lru_cache(maxsize=512)
-def _bounding(model: ObjectModel) -> tuple[Vector, bool]:
-    """The sides of its least bounding box, and whether it is much like that box."""
-    box_from_object, sides = oriented_bounds(model.coarse_mesh.vertices, angle_digits=0)
-    own = transform(box_from_object, model.field.surface[:500, :3])
-    skin = min(_SKIN, 0.1 * sides.min())
-    return sides, bool(((sides / 2 - np.abs(own)).min(axis=1) < skin).mean() > _BOXY)
+def _sides(model: ObjectModel) -> tuple[Vector, Vector, bool]:
+    """Of the least and the greatest cuboid that may be fitted to it, and whether it is boxy."""
+    box_from_object, outer = oriented_bounds(model.coarse_mesh.vertices, angle_digits=0)
+    surface = model.field.surface[:500]
+    own, normals = transform(box_from_object, surface[:, :3]), surface[:, 3:]
+    square = np.abs(normals @ box_from_object[:3, :3].T) > _SQUARE
+    if square.any(axis=1).mean() < _BOXY or not square.any(axis=0).all():
+        return _ROUNDED * outer, outer, False
+    inner = [2 * np.quantile(np.abs(own[square[:, axis], axis]), 0.25) for axis in range(3)]
+    return np.array(inner), outer, True
