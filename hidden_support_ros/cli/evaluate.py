@@ -73,6 +73,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "order; or also looking again before each pick",
     )
     parser.add_argument(
+        "--second-view", action="store_true", help="also answer a frame from each next_view"
+    )
+    parser.add_argument(
         "--others", metavar="DIR", help="a library that has the true objects of unknown class"
     )
     parser.add_argument("--picture", action="store_true", help="draw each answer that is imagined")
@@ -136,6 +139,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     from hidden_support_ros.evaluation.folders import group_of
     from hidden_support_ros.evaluation.judges import open_judge
+    from hidden_support_ros.evaluation.next_views import revealed, second_look
     from hidden_support_ros.evaluation.picks import Clearing
     from hidden_support_ros.evaluation.report import FrameResult, Report
     from hidden_support_ros.evaluation.tally import Comparison, tolerance_for
@@ -176,7 +180,8 @@ def run(arguments: argparse.Namespace) -> int:
             given = arguments.tolerance_mm
             tolerance = given / 1000 if given else tolerance_for(frame, truth)
             comparison = Comparison(frame, truth, scene, library, tolerance, others)
-            tally = comparison.tally(judge)
+            tally = comparison.tally(judge) | revealed(comparison)
+            tally |= second_look(comparison, pipeline(), inputs) if arguments.second_view else {}
             if judge and arguments.picks:
                 clearing = Clearing(comparison, judge)
                 tally |= clearing.first_picks() if arguments.picks == "first" else clearing.tally()

@@ -53,6 +53,8 @@ MEASURES: dict[str, Measure] = {
     "vertical_shift_mm": _ratio("vertical_shift_mm", "simulated_objects"),
     "holds": _ratio("holding_scenes", "simulated_scenes"),
     "supports_found": _ratio("supporters_found", "supporters"),
+    "next_view_reveals": _ratio("supporters_revealed", "supporters_sought"),
+    "supports_found_after_two": _ratio("supporters_found_after_two", "supporters_after_two"),
     "hidden_precision": _ratio("real_hidden", "reported_hidden"),
     "calibration_gap": _calibration_gap,
     "brier_skill": _brier_skill,

@@ -58,10 +58,11 @@ class Explainer:
         estimates: Sequence[Estimate],
         rng: np.random.Generator,
         watch: Stopwatch,
+        is_resumed: bool = False,
     ) -> list[Belief]:
         """One for each heap. `estimates` begin with the visible ones."""
         return [
-            self._believe(seen, heap, rng, watch, is_main=number == 0)
+            self._believe(seen, heap, rng, watch, number == 0, is_resumed)
             for number, heap in enumerate(split_into_heaps(estimates))
         ]
 
@@ -111,6 +112,7 @@ class Explainer:
         rng: np.random.Generator,
         watch: Stopwatch,
         is_main: bool,
+        is_resumed: bool,
     ) -> Belief:
         """Only an object in view can call for a hidden support."""
         start, refiner = self._start(seen, heap), Refiner(seen, self._parts.refinement)
@@ -123,7 +125,7 @@ class Explainer:
         watch.lap("generator")
         deadline = watch.start + (self._config.search.deadline or np.inf)
         moves = Moves(seen, refiner, rng, density, self._expects_classes(heap))
-        attempts = self._attempts(start, moves, deadline)
+        attempts = self._attempts(start, moves, deadline, is_resumed)
         belief = min(attempts, key=lambda belief: belief.best.cost)
         watch.lap("search")
         return belief
@@ -155,7 +157,9 @@ class Explainer:
         ]
         return Hypothesis.of(members, self._library, seen.noise, seen.up)
 
-    def _attempts(self, start: Hypothesis, moves: Moves, deadline: float) -> Iterator[Belief]:
+    def _attempts(
+        self, start: Hypothesis, moves: Moves, deadline: float, is_resumed: bool
+    ) -> Iterator[Belief]:
         """An early guess can block the right one, so a heap that still falls is searched anew.
 
         One that got no guess is not, since a second try would mostly add false alarms.
@@ -164,7 +168,7 @@ class Explainer:
         effort, least = self._config.search, self._config.hidden.min_probability
         for _ in range(effort.attempts):
             search = Search(moves, self._verifier)
-            best = search.run(start, effort.rounds, deadline)
+            best = search.run(start, effort.rounds, deadline, is_resumed)
             belief = Belief(best, search.verified, search.ranked, moves.density)
             yield (belief := pruned(belief, search, self._calibration, least))
             stands = belief.best.outcome.moves.max() <= _FALLS

@@ -48,8 +48,13 @@ class Search:
         self.ranked: list[Hypothesis] = []  # every option, after its rollout
         self.verified: list[Hypothesis] = []  # those simulated that came close to the best
 
-    def run(self, hypothesis: Hypothesis, rounds: int, deadline: float) -> Hypothesis:
-        """The best scene. No round begins after `deadline`, a time of `time.perf_counter`."""
+    def run(
+        self, hypothesis: Hypothesis, rounds: int, deadline: float, is_resumed: bool = False
+    ) -> Hypothesis:
+        """The best scene. No round begins after `deadline`, a time of `time.perf_counter`.
+
+        A search that was cut short in the last frame gets one all the same, so that it goes on.
+        """
         barely_visible = [
             i for i, m in enumerate(hypothesis.members) if m.fit and m.fit.is_barely_visible
         ]
@@ -60,12 +65,13 @@ class Search:
             hypothesis = self._confirm(hypothesis)
         self.verified.append(hypothesis)
         tries: Counter[int] = Counter()
-        for _ in range(rounds):
+        for number in range(rounds):
             priorities = {
                 slot: p / _WANING ** tries[slot] for slot, p in _priorities(hypothesis).items()
             }
             slot = max(priorities, key=priorities.__getitem__)
-            if priorities[slot] < _MIN_PRIORITY or time.perf_counter() > deadline:
+            is_late = time.perf_counter() > deadline and (number > 0 or not is_resumed)
+            if priorities[slot] < _MIN_PRIORITY or is_late:
                 break
             tries[slot] += 1
             best = self._best(hypothesis, self._options(hypothesis, slot))
