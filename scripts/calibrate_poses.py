@@ -1,4 +1,4 @@
-"""Fit models/pose_calibration.json on simulated validation frames. It takes about five minutes.
+"""Fit models/pose_calibration.json on simulated validation frames. It takes about ten minutes.
 
 Run it in a checkout after any change to the registration.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
+from scipy.ndimage import gaussian_filter
 
 from hidden_support_ros.cell.survey import observe
 from hidden_support_ros.config import FitConfig
@@ -22,7 +23,7 @@ from hidden_support_ros.evaluation.inputs import Inputs
 from hidden_support_ros.evaluation.judges import open_judge
 from hidden_support_ros.evaluation.matching import matched, surface_distances
 from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
-from hidden_support_ros.evaluation.tally import GHOST_DISTANCE, tolerance_for
+from hidden_support_ros.evaluation.tally import GHOST_DISTANCE, NOISY_TOLERANCE, tolerance_for
 from hidden_support_ros.evaluation.truth import Truth
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.objects.library import Library
@@ -31,15 +32,23 @@ from hidden_support_ros.objects.prepare import prepare
 from hidden_support_ros.registration.confidence import FILE, Cues, PoseCalibration, cues_of
 from hidden_support_ros.registration.visible import Registration
 from hidden_support_ros.simulation.faults import FAULTS
+from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.parts import PACKED, POURED, part, part_names
 
 # A depth that is off in scale moves every pose, which nothing in the frame can show.
 SOME_FAULTS = tuple(name for name in FAULTS if name != "depth_scale")
+# Whether there is noise, the faults, and whether the camera is a stereo one.
+SENSORS = (
+    (False, None, False),
+    (True, None, False),
+    (True, SOME_FAULTS, False),
+    (False, ("black_floor", "object_size"), True),
+)
 Example = tuple[Cues, bool, bool, bool]  # and whether it is named, exists, and is right
 
 
-def examples(job: tuple[Selection, int]) -> list[Example]:
-    selection, count = job
+def examples(job: tuple[Selection, bool, int]) -> list[Example]:
+    selection, is_stereo, count = job
     shapes = {"totes": POURED, "packed": PACKED}.get(selection.kind)
     library = Library(map(part, part_names(shapes))) if shapes else Library.load()
     if selection.kind == "strangers":
@@ -48,6 +57,11 @@ def examples(job: tuple[Selection, int]) -> list[Example]:
     with open_judge("pybullet") as judge:
         cases = list(simulate_frames(selection, count, library, judge))
     for frame, truth in cases:
+        if is_stereo:
+            frame = as_by_stereo(frame, rng)
+            truth = truth.model_copy(update={"tolerance_mm": 1000 * NOISY_TOLERANCE})
+        elif rng.random() < 0.5:
+            frame = replace(frame, depth=frame.depth.round(3))
         present = sorted({item.class_name for item in truth.objects})
         own = library.only(present) if shapes else library
         # With a third of the classes left out, their objects are unknown ones.
@@ -66,6 +80,23 @@ def examples(job: tuple[Selection, int]) -> list[Example]:
             if known:
                 found += judged(inputs.of(frame, truth, library), truth, known, library)
     return found
+
+
+def as_by_stereo(frame: Frame, rng: np.random.Generator) -> Frame:
+    """Printed goods before a stereo camera: smooth, rounded and warped, with no steep faces."""
+    assert frame.color is not None
+    warp = 0.0012 / float(np.median(frame.depth[frame.depth > 0])) ** 2
+    frame = SensorNoise(speckle=0, warp=warp, edge_loss=0.8).apply(frame, rng)
+    depth, is_read, blur = frame.depth, frame.depth > 0, rng.uniform(1.5, 3.5)
+    smooth = gaussian_filter(depth, blur) / (gaussian_filter(is_read.astype("f4"), blur) + 1e-6)
+    slope = np.hypot(*np.gradient(smooth)) * frame.camera.fx / (smooth + 1e-6)
+    is_rounded = np.abs(smooth - depth) < 0.006
+    depth = np.where(is_rounded, smooth, depth) * (is_read & ~(is_rounded & (slope > 4)))
+    rows, columns = np.indices(depth.shape)
+    ink = np.ones(depth.shape)
+    for high, wide in ((4, 30), (30, 4), (14, 14)):
+        ink -= 0.25 * (rng.random(depth.shape) < 0.2)[rows // high, columns // wide]
+    return replace(frame, depth=depth, color=(frame.color * ink[..., None]).astype(np.uint8))
 
 
 def strangers() -> Iterator[ObjectModel]:
@@ -120,16 +151,14 @@ def fitted(found: list[Example]) -> PoseCalibration:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--count", type=int, default=12, help="of each kind of tote; heaps get more"
+        "--count", type=int, default=8, help="of each kind of tote; heaps get more"
     )
     count = parser.parse_args().count
     base = Selection(Path("data"), split="validation", inputs=Inputs("both"))
     jobs = [
-        (replace(base, kind=kind, noisy=noisy, faults=faults, seed=seed), count * times)
+        (replace(base, kind=kind, noisy=noisy, faults=faults, seed=seed), is_stereo, count * times)
         for kind, times in (("totes", 1), ("packed", 1), ("heaps", 3), ("strangers", 4))
-        for seed, (noisy, faults) in enumerate(
-            [(False, None), (True, None), (True, SOME_FAULTS)], 1
-        )
+        for seed, (noisy, faults, is_stereo) in enumerate(SENSORS, 1)
     ]
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as workers:
         found = [example for own in workers.map(examples, jobs) for example in own]

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import binary_propagation, maximum_filter
 from scipy.spatial.distance import cdist
 
 from hidden_support_ros._util.arrays import (
@@ -29,7 +29,7 @@ _log = logging.getLogger(__name__)
 # Metres.
 THICKNESS = 0.006  # on either side of a plane, while planes compete
 MAX_DROP = 0.32  # a plane this far below the heap is not what bears it
-_EXACT = 0.0015
+_EXACT = 0.0008
 NEARBY = 0.12  # background this far from the heap counts half
 _SUNKEN = 0.02  # objects reach no farther than this below their floor
 _STATED = 0.015  # the error of a given floor height
@@ -122,7 +122,7 @@ class _Surface:
     @property
     def thickness(self) -> float:
         """On either side. A good sensor tells a tote's thin floor from the table."""
-        return min(2 * _EXACT + 3 * self.roughness, THICKNESS)
+        return min(4 * _EXACT + 3 * self.roughness, THICKNESS)
 
     @cached_property
     def pixels(self) -> Mask:
@@ -148,7 +148,10 @@ class _Surface:
 
     def bordering(self, higher: "Sequence[_Surface]" = ()) -> float:
         """Its share of the readings around the heap, and around the higher planes."""
-        inner = np.logical_or.reduce([self.cloud.heap, *(each.pixels for each in higher)])
+        inner = self.cloud.heap
+        for each in higher:  # not where it cuts through a wall, or through the table's noise
+            tops = each.pixels & (self.cloud.normals @ each.plane[:3] > FACING)
+            inner = inner | binary_propagation(maximum_filter(inner, 7) & tops, mask=tops)
         ring = maximum_filter(inner, 7) & self.cloud.background & ~inner
         return float(self.pixels[ring].sum() / max(ring.sum(), 1))
 

@@ -42,7 +42,8 @@ def standing_out(cloud: Cloud, up: Vector | None, rng: np.random.Generator) -> C
         return cloud
     plane = _base(planes, voters, normals)
     rise = heights(points, plane)
-    on = voters[np.abs(heights(voters, plane)) < THICKNESS]
+    on = points[on_planes(points, cloud.normals[rows, columns], plane)]
+    on = on[:: len(on) // VOTERS + 1]
     raised = (rise > 2 * THICKNESS) & (rise < 2 * MAX_DROP)
     raised[raised] = _is_over(points[raised], on, plane)
     if raised.any():  # the heap is around the raised point that has most others near it
@@ -81,13 +82,15 @@ def _contents(cloud: Cloud, heap: Mask, table: Plane, roughness: float) -> Mask:
     rises = heights(cloud.points.reshape(-1, 3), table).reshape(heap.shape)
     error = 0.001 + 2 * roughness
     level = cloud.heap & (cloud.normals @ table[:3] > FACING) & (rises > error) & (rises < _BOTTOM)
+    if heap.any():  # the table's own noise is all around
+        level[level] = _is_over(cloud.points[level], cloud.points[heap][::7], table, 2 * THICKNESS)
     if not level.any():
         return heap
     counts, bins = np.histogram(rises[level], np.arange(0, _BOTTOM + 2 * error, error))
     bottom = np.median(rises[level & (np.abs(rises - bins[counts.argmax()] - error / 2) < error)])
     level &= np.abs(rises - bottom) < error
     floor, ring = cloud.points[level], maximum_filter(level, 3) & cloud.heap & ~level
-    if len(floor) < 0.05 * heap.sum() or np.ptp(floor, axis=0).max() < _TOTE:
+    if len(floor) < 0.01 * heap.sum() or np.ptp(floor, axis=0).max() < _TOTE:
         return heap
     if (rises[ring] < max(bottom - 2 * error, bottom / 2)).sum() > 0.1 * ring.sum():
         return heap

@@ -12,6 +12,7 @@ from hidden_support_ros.geometry.poses import transform
 
 Bow = Annotated[Floats, "6"]  # the weights of 1, x, y, x², xy and y²
 _MAX_BOW, _BOW_RANGE = 0.015, 0.7  # metres
+_BOW_MIDDLE = 0.15  # metres from the heap's middle, at which a reading counts half
 _GRAZING = 7.0  # the slope, 82 degrees from facing the camera, beyond which no surface reads
 _GAP = 3  # pixels: the widest pinhole
 _STEP = 0.006  # of the range, per pixel: more is an outline, which is never filled
@@ -56,13 +57,17 @@ def floor_bow(
         table_from_camera, camera.back_project(rows, columns, depth[rows, columns])
     ).T
     terms = np.array([np.ones(len(x)), x, y, x * x, x * y, y * y]).T
-    bow, deviation, near = np.zeros(6), tolerance, x * x + y * y < _BOW_RANGE**2
+    # The first slab is thin, or the table around a tote would bend the tote's floor.
+    bow, deviation, near = np.zeros(6), tolerance / 3, x * x + y * y < _BOW_RANGE**2
     for _ in range(3):
         on = near & (np.abs(z - terms @ bow) < max(3 * deviation, 0.001))
         if on.sum() < 30:
             break
         own = terms[on]
-        bow = np.linalg.solve(np.einsum("ni,nj", own, own) + 1e-3 * np.eye(6), z[on] @ own)
+        weighted = own / (1 + ((own[:, 3] + own[:, 5]) / _BOW_MIDDLE**2) ** 2)[:, None]
+        bow = np.linalg.solve(
+            np.einsum("ni,nj", weighted, own) + 1e-4 * np.eye(6), z[on] @ weighted
+        )
         deviation = 1.48 * float(np.median(np.abs(z[on] - own @ bow)))
     return bow, deviation
 

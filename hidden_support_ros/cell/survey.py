@@ -60,13 +60,15 @@ def observe(
     pose = frame.world_from_camera
     table_from_world = table_from_camera if pose is None else table_from_camera @ invert(pose)
     fixtures = (box.moved(table_from_world) for box in frame.fixtures)
-    pixel = min(_PIXEL, _least_radius(masks, library) / _PIXELS_PER_RADIUS)
+    noise = floor.roughness or speckle(frame.depth)
+    # Across pixels that are finer than the noise, every normal is random.
+    pixel = min(_PIXEL, max(_least_radius(masks, library) / _PIXELS_PER_RADIUS, noise))
     return Observation(
         frame.camera,
         frame.depth,
         masks,
         table_from_camera,
-        floor.roughness or speckle(frame.depth),
+        noise,
         LEVEL if slope[2] > _NO_SLOPE else slope,
         robot,
         floor,

@@ -14,8 +14,13 @@ _TRIES = 8
 _LEAST = 30  # points
 
 
-def on_walls(points: Points, length: float, noise: float, rng: np.random.Generator) -> Flags:
-    """In the table's frame. A wall is thin, upright, outermost, and unbroken for over `length`."""
+def on_walls(
+    points: Points, contents: Points, length: float, noise: float, rng: np.random.Generator
+) -> Flags:
+    """In the table's frame. A wall is thin, upright, outermost, and unbroken for over `length`.
+
+    `contents` are the centres of objects that are known already.
+    """
     thickness = _THICKNESS + 2 * noise
     walled, untried = np.zeros(len(points), bool), np.ones(len(points), bool)
     for _ in range(_TRIES):
@@ -28,12 +33,15 @@ def on_walls(points: Points, length: float, noise: float, rng: np.random.Generat
         along = np.sort(points[on, :2] @ [plane[1], -plane[0]])
         ends = np.flatnonzero(np.diff(along, prepend=-np.inf, append=np.inf) > _BREAK)
         is_long = (along[ends[1:] - 1] - along[ends[:-1]]).max(initial=0) > length
-        inwards = sides * np.sign(np.median(sides[~on])) if not on.all() else sides
+        inside = heights(contents, plane) if len(contents) else sides[~on]
+        way = np.sign(np.median(inside)) if len(inside) else 1
+        inwards, is_clear = way * sides, not len(contents) or (way * inside).min() > 0
         is_thin = (
             np.count_nonzero(np.abs(inwards - thickness / 2) < 1.5 * thickness) < _FLANKS * on.sum()
         )
-        if is_long and is_thin and (inwards < -_RIM).mean() < _BEYOND:
+        if is_long and is_thin and is_clear and (inwards < -_RIM).mean() < _BEYOND:
             on |= (inwards < 0) & (inwards > -_RIM)
-            walled |= on
+            face = np.quantile(inwards[np.abs(inwards) < thickness], 0.6)
+            walled |= on & (inwards < face + _THICKNESS / 3 + 2 * noise)  # parts lean on it
         untried &= ~on
     return walled

@@ -38,6 +38,10 @@ class Cues(NamedTuple):
     attached: float  # the share of its surroundings that joins it in depth, and is unexplained
     cut: float  # the same, that is outside the image
     aloft: float  # from 0 on the floor to 1 well above it
+    packed: float  # what it earns by lying face to face with copies of itself, per area
+    flat: float  # the length of its pixels' mean normal, which is 1 for a single face
+    common: float  # 1 for a class that fills the bin
+    explained: float  # the share of the whole heap that the chosen objects explain
     has_instance: float
     has_mask: float
     constant: float = 1.0
@@ -67,6 +71,8 @@ def cues_of(pool: Pool, scorer: Scorer) -> dict[int, Cues]:
     """For each chosen candidate, by its index."""
     surfaces, seen = scorer.seen.surfaces, scorer.seen
     claimed, cues = pool.claimed(surfaces.ids.size), {}
+    heap = scorer.evidence.foreground.ravel()
+    explained = np.count_nonzero(claimed) / max(np.count_nonzero(heap | claimed), 1)
     for index in np.flatnonzero(pool.is_chosen).tolist():
         each = pool.candidates[index]
         image, (model, pose) = each.image, each.body
@@ -75,7 +81,7 @@ def cues_of(pool: Pool, scorer: Scorer) -> dict[int, Cues]:
         sample = image.pixels[:: len(image.pixels) // _SAMPLE + 1]
         normals = surfaces.normals.reshape(-1, 3)[sample].astype(float)
         angle = _mean_angle(model.field, pose, surfaces.at(sample), normals)
-        margin = pool.margin(index, scorer.tolerance(model) - seen.noise)
+        margin = pool.margin(index, scorer.resolution(model))
         flush = np.count_nonzero(claimed[image.beyond])
         lowest = transform(seen.table_from_camera @ pose, model.field.surface[:_SAMPLE, :3])[
             :, 2
@@ -87,17 +93,21 @@ def cues_of(pool: Pool, scorer: Scorer) -> dict[int, Cues]:
             max(each.quality, 0),
             angle - min(0.2 * seen.noise / pixel, 0.3),
             np.sqrt(min(image.penalty / image.area, 1)),
-            np.sqrt(min(pool.couplings[index] @ pool.is_chosen / image.area, 1)),
+            np.sqrt(min(pool.couplings[index].clip(0) @ pool.is_chosen / image.area, 1)),
             image.edges,
             (len(image.beyond) - flush) / outline,
             flush / outline,
             *_surroundings(
                 surfaces.depth,
-                surfaces.foreground & ~claimed.reshape(surfaces.ids.shape),
+                scorer.evidence.foreground & ~claimed.reshape(surfaces.ids.shape),
                 image.pixels,
                 2 * surfaces.step,
             ),
             np.clip(lowest / _ALOFT, 0, 1) * seen.has_gravity,
+            min(-pool.couplings[index].clip(None, 0) @ pool.is_chosen / image.area, 1),
+            np.linalg.norm(normals.mean(axis=0)),
+            float(model in scorer.common),
+            explained,
             float(each.mask > 0),
             float(each.mask != 0),
         )

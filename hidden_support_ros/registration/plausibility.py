@@ -22,6 +22,7 @@ _USUAL = (0.8, 1.2)  # the span of a patch over that of its mesh, if most of the
 _UNITS = (2.5, 4.0, 8.0, 10.0)  # factors between the depth units that drivers use
 _AGREEING = 1.6  # between the size ratios of the classes
 _TWINS = 1.8  # at a factor of 2, a block of packed boxes is just like one box
+_BLOCK = 3.5  # boxes along its side
 _NEAREST = 0.25  # metres from a camera to its heap
 _PROBES = 4  # regions
 _CONVINCING = 0.5  # the share of them that whole objects must explain
@@ -38,6 +39,8 @@ def check_sensor(frame: Frame, seen: Observation, library: Library, config: FitC
     ratio = float(np.median(ratios[:3]))
     units = [unit if ratio > 1 else 1 / unit for unit in _UNITS]
     trials = [(unit, 1.0) for unit in units if ratio < 1 or unit < 1.3 * ratio]
+    if len(ratios) == 1:  # a small block of packed boxes passes for one box
+        trials = [trial for trial in trials if not 1 < trial[0] < _BLOCK]
     if max(ratios) < _AGREEING * min(ratios) and len(ratios) > 1:
         factors = [k for k in ratio * np.array([0.92, 1, 1.1, 1.2]) if 1 / _TWINS < k < _TWINS]
         trials += [trial for k in factors for trial in ((k, 1.0), (1.0, k))]

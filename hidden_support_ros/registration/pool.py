@@ -1,14 +1,25 @@
 """Every candidate of a frame, what each pair of them costs, and the present choice."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from hidden_support_ros._util.arrays import Flags, Indices, Points, Pose, Poses, Values
+from hidden_support_ros._util.arrays import (
+    Flags,
+    Indices,
+    Points,
+    Pose,
+    Poses,
+    Sphere,
+    Values,
+    Vector,
+)
 from hidden_support_ros._util.kernels import inline_kernel, kernel
-from hidden_support_ros.geometry.field import Field, apply, surface_gap
+from hidden_support_ros.geometry.field import Field, apply, apply_inverse, dot, probe, surface_gap
 from hidden_support_ros.objects.library import Library, Shapes
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.objects.orientations import look_alikes
@@ -18,6 +29,8 @@ from hidden_support_ros.registration.likelihood import Rendered
 
 OVERLAP = 0.5  # the cost of a square metre of surface inside another object
 _SHARED = 1.5  # the same, of a pixel that two objects explain: once, and more as they must overlap
+_PACKED = 0.2  # of the lesser gain: the reward for two copies that lie face to face
+_GAP, _ASKEW, _SLID = 0.005, 0.003, 0.15  # where that ends: metres, metres of ADD-S, and radii
 _SAMPLES = 96
 _TURNS = 12  # of a round object's symmetries, which a scan has only roughly
 
@@ -117,6 +130,25 @@ class Pool:
         found = self.alike(index, tolerance) & ~self.is_chosen
         return [*self._poses[found], *pose @ look_alikes(model)[1:_TURNS]]
 
+    def rows(self) -> Iterator[tuple[Candidate, Vector]]:
+        """Chosen parts, each with a step that would lay a copy of it as two of its block lie."""
+        chosen = np.flatnonzero(self.is_chosen)
+        packed = self.couplings[np.ix_(chosen, chosen)] < 0
+        centres = np.array([each.body.centre for each in self.chosen])
+        count, blocks = connected_components(packed)
+        for members in (np.flatnonzero(blocks == block) for block in range(count)):
+            first, second = np.nonzero(packed[np.ix_(members, members)])
+            steps: list[Vector] = []
+            for step in centres[members[first]] - centres[members[second]]:
+                if all(np.linalg.norm(step - other) > 2 * _GAP for other in steps):
+                    steps.append(step)
+            for member, step in product(members, steps):
+                if (
+                    np.linalg.norm(centres[members] - centres[member] - step, axis=1).min()
+                    > 2 * _GAP
+                ):
+                    yield self.candidates[chosen[member]], step
+
     def claimed(self, size: int) -> Flags:
         """Which of an image's pixels the chosen candidates explain."""
         claimed = np.zeros(size, bool)
@@ -126,7 +158,7 @@ class Pool:
     def margin(self, index: int, tolerance: float) -> float:
         """What the choice would lose without this reading."""
         allowed = ~self.alike(index, tolerance)
-        near = np.flatnonzero(self.is_chosen | (allowed & (self.couplings[index] > 0)))
+        near = np.flatnonzero(self.is_chosen | (allowed & (self.couplings[index] != 0)))
         couplings = self.couplings[np.ix_(near, near)]
         return (
             self._value
@@ -178,8 +210,29 @@ def _couple(
                 other = fields[classes[j]]
                 count = add_overlap(system, field, poses[i], other, poses[j], _SAMPLES, slack, 0.0)
                 cost += OVERLAP * count / _SAMPLES * min(areas[classes[i]], areas[classes[j]])
+                if classes[i] == classes[j]:
+                    packing = _packing(field, spheres[classes[i]], poses[i], poses[j])
+                    cost -= _PACKED * lesser * packing
             couplings[i, j] = couplings[j, i] = cost
         image[own] = 0
+
+
+@kernel
+def _packing(field: Field, sphere: Sphere, first: Pose, second: Pose) -> float:
+    """From 0 to 1: how nearly two copies are turned alike, and lie face to face."""
+    x, y, z, radius = sphere
+    a, b = apply(first, x, y, z), apply(second, x, y, z)
+    u, v, w = apply_inverse(first, (a[0] + b[0]) / 2, (a[1] + b[1]) / 2, (a[2] + b[2]) / 2)
+    gap, nx, ny, nz = probe(field, u, v, w)
+    way = (u - x, v - y, w - z)
+    aside = dot(way, way) - dot(way, (nx, ny, nz)) ** 2
+    misfit = (gap / _GAP) ** 2 + aside / (_SLID * radius) ** 2
+    if misfit >= 1:
+        return 0.0
+    onto = second.copy()
+    for axis in range(3):
+        onto[axis, 3] += a[axis] - b[axis]
+    return float(max(1 - misfit - (surface_gap(field, first, onto, _ASKEW) / _ASKEW) ** 2, 0.0))
 
 
 @inline_kernel

@@ -1,13 +1,15 @@
 """Candidate poses for a region of the image, from many cheap starts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Indices, Mask, Poses
+from hidden_support_ros._util.arrays import Indices, Mask, Poses, Vector
 from hidden_support_ros.geometry.icp import Target, align
+from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.objects.model import Body, ObjectModel
+from hidden_support_ros.registration.climbing import DRAWS, climb
 from hidden_support_ros.registration.conflicts import Outline, Surroundings
 from hidden_support_ros.registration.funnel import (
     Stage,
@@ -18,14 +20,16 @@ from hidden_support_ros.registration.funnel import (
 )
 from hidden_support_ros.registration.likelihood import rendered
 from hidden_support_ros.registration.pool import Candidate
-from hidden_support_ros.registration.scoring import Scorer
+from hidden_support_ros.registration.scoring import Scorer, Shape
 from hidden_support_ros.registration.tiling import tiles
 
 _ANCHORS = 12
 _POINTS = 400
 _CLAIMED = np.iinfo(np.int32).min  # as the id of a mask
 _USUAL_RADIUS = 0.05  # metres: for a smaller object, ICP reaches less far
-_KEPT = 4  # distinct poses from one search
+
+_KEPT, _KEPT_TO_CLIMB = 4, 12  # distinct poses from one search
+_CLIMBS = ((6, 12), (3, 40))  # how many of the best climb on, and by how many steps
 _CROWD = 0.6  # the power of the number of classes by which the starts grow
 
 
@@ -51,38 +55,20 @@ class Proposer:
         self._ids = self._surfaces.ids.copy()
         for each in settled:
             self._ids.flat[each.image.pixels] = _CLAIMED
+        self._evidence = scorer.evidence._replace(ids=self._ids)
         self._free: Mask = self._surfaces.foreground & (self._ids != _CLAIMED)
 
     def around(self, seed: Seed, rng: np.random.Generator) -> list[Candidate]:
-        """Starts come from the seed, but all free pixels near it count: a face may be split."""
-        scorer, library = self._scorer, self._scorer.library
-        # Classes compete in one funnel, so each further one costs less than the last.
-        starts = max(round(self._starts * seed.effort * len(seed.models) ** _CROWD), 50)
-        anchors = self._surfaces.oriented(seed.pixels[: round(_ANCHORS * max(seed.effort, 0.5))])
-        each = -(-starts // len(seed.models))
-        poses = np.concatenate([paired_starts(model, anchors, each, rng) for model in seed.models])
-        classes = np.repeat([library.index(model) for model in seed.models], each)
-        largest = max(seed.models, key=lambda model: model.radius)
-        reach, far = scorer.tolerance(largest), 0.015 * min(largest.radius / _USUAL_RADIUS, 1)
-        far = max(far, reach)
-        rough = (
-            Stage(len(poses), 0, 16, 0, far, far),
-            Stage(starts // 5, 2, 16, 0, 1.3 * far, 0.8 * far),
-            Stage(starts // 8, 0, 24, 24, 0.7 * far, 0.7 * far),
-        )
-        kept = _KEPT + int(np.log2(len(seed.models)))
-        fine = (
-            Stage(max(starts // 50, kept + 1), 7, 64, 48, far, reach),
-            Stage(kept, 9, 160, 128, 2 * reach, reach, distinct=reach / 2),
-        )
-        outline = self._outline(seed.mask)
-        found = funnel(
-            library, classes, poses, self.target(seed.pixels), scorer.alone, rough, outline
-        )
-        # With no label, what is near is mostly other objects, which would favour large classes.
-        pixels = self._nearby(seed, largest, rng) if len(seed.models) == 1 else seed.pixels
-        found = funnel(library, *found[:2], self.target(pixels), self._around, fine, outline)
-        return self._scored(found, seed)
+        return self._scored(self._searched(seed, _KEPT, rng), seed)
+
+    def reposed(self, body: Body, seed: Seed, rng: np.random.Generator) -> list[Candidate]:
+        """A closer look: more poses are kept, and the best of them climb the score."""
+        bodies = [Body(body.model, body.pose.copy())]
+        bodies += self._bodies(self._searched(seed, _KEPT_TO_CLIMB, rng))
+        for count, steps in ((len(bodies), 0), *_CLIMBS):
+            scores = [self._climb(each, seed, steps, rng) for each in bodies[:count]]
+            bodies[:count] = [bodies[index] for index in np.argsort(scores)[::-1]]
+        return [self._scorer.candidate(each, seed.mask, seed.label) for each in bodies[:5]]
 
     def tiled(self, seed: Seed, rng: np.random.Generator) -> list[Candidate]:
         """Each tile is drawn onto the pixels beneath it, which tilts it but does not slide it."""
@@ -104,6 +90,15 @@ class Proposer:
                 )
                 found.append(scorer.candidate(body, seed.mask, seed.label))
         return found
+
+    def in_rows(self, rows: Iterable[tuple[Candidate, Vector]]) -> Iterator[Candidate]:
+        """Copies that carry each row of packed parts on, for as long as they fit."""
+        for each, step in rows:
+            label, shift = self._scorer.label_of(each.image.pixels), make_pose(translation=step)
+            while (
+                each := self._scorer.candidate(each.body.moved(shift), each.mask, label)
+            ).score > 0:
+                yield each
 
     def turned(self, candidate: Candidate, seed: Seed, rng: np.random.Generator) -> list[Candidate]:
         """The object spun in place to take in the seed too: a mug's handle is no second mug."""
@@ -127,6 +122,43 @@ class Proposer:
         points = self._surfaces.at(pixels[:_POINTS])
         return Target(points, self._surfaces.area(pixels), seen_from_origin=True)
 
+    def _climb(self, body: Body, seed: Seed, steps: int, rng: np.random.Generator) -> float:
+        terms, draws = (
+            self._scorer.terms(body.model, seed.mask, seed.label),
+            rng.random((steps, DRAWS)),
+        )
+        return climb(self._evidence, Shape.of(body.model), body.pose, terms, draws, *self._around)
+
+    def _searched(self, seed: Seed, kept: int, rng: np.random.Generator) -> Survivors:
+        """Starts come from the seed, but all free pixels near it count: a face may be split."""
+        scorer, library = self._scorer, self._scorer.library
+        # Classes compete in one funnel, so each further one costs less than the last.
+        starts = max(round(self._starts * seed.effort * len(seed.models) ** _CROWD), 50)
+        anchors = self._surfaces.oriented(seed.pixels[: round(_ANCHORS * max(seed.effort, 0.5))])
+        each = -(-starts // len(seed.models))
+        poses = np.concatenate([paired_starts(model, anchors, each, rng) for model in seed.models])
+        classes = np.repeat([library.index(model) for model in seed.models], each)
+        largest = max(seed.models, key=lambda model: model.radius)
+        reach, far = scorer.tolerance(largest), 0.015 * min(largest.radius / _USUAL_RADIUS, 1)
+        far = max(far, reach)
+        rough = (
+            Stage(len(poses), 0, 16, 0, far, far),
+            Stage(starts // 5, 2, 16, 0, 1.3 * far, 0.8 * far),
+            Stage(starts // 8, 0, 24, 24, 0.7 * far, 0.7 * far),
+        )
+        kept += int(np.log2(len(seed.models)))
+        fine = (
+            Stage(max(starts // 50, kept + 1), 7, 64, 48, far, reach),
+            Stage(kept, 9, 160, 128, 2 * reach, reach, distinct=reach / 2),
+        )
+        outline = self._outline(seed.mask)
+        found = funnel(
+            library, classes, poses, self.target(seed.pixels), scorer.alone, rough, outline
+        )
+        # With no label, what is near is mostly other objects, which would favour large classes.
+        pixels = self._nearby(seed, largest, rng) if len(seed.models) == 1 else seed.pixels
+        return funnel(library, *found[:2], self.target(pixels), self._around, fine, outline)
+
     def _refined(
         self,
         model: ObjectModel,
@@ -144,13 +176,13 @@ class Proposer:
         return self._scored(found, seed, name)
 
     def _scored(self, found: Survivors, seed: Seed, name: str = "") -> list[Candidate]:
+        bodies = self._bodies(found)
+        return [self._scorer.candidate(each, seed.mask, seed.label, name) for each in bodies]
+
+    def _bodies(self, found: Survivors) -> list[Body]:
         library = self._scorer.library
-        return [
-            self._scorer.candidate(
-                Body(library[library.names[index]], pose), seed.mask, seed.label, name
-            )
-            for index, pose in zip(found.classes.tolist(), found.poses, strict=True)
-        ]
+        models = [library[library.names[index]] for index in found.classes.tolist()]
+        return list(map(Body, models, found.poses))
 
     def _outline(self, mask: int) -> Outline:
         return Outline(self._surfaces.camera, self._surfaces.depth, self._ids, mask)

@@ -9,9 +9,7 @@ from scipy import ndimage
 from hidden_support_ros._util.arrays import Indices, Mask, Vector
 from hidden_support_ros.cell.masks import ANY_CLASS, NO_MASK
 from hidden_support_ros.cell.surfaces import SMOOTH
-from hidden_support_ros.cell.walls import on_walls
 from hidden_support_ros.geometry.field import within
-from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.geometry.render import render
 from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.registration.likelihood import window_around
@@ -24,7 +22,6 @@ _PLENTY = 0.1  # the share of an object's surface from which its pose is soon fo
 _LEAST = 0.008  # the same, below which pixels with no label cannot tell its class
 _SCRAP = 0.002  # the same, below which they are no second object in one mask
 _CUT = 0.25  # of its width: how much of a wall lies along the border of the image
-_WALL = 1.3  # times the length of the largest object
 _FRINGE = 1.5  # tolerances from an object, within which a pixel is that object's error
 
 
@@ -35,17 +32,17 @@ class Seeds:
         seen, classes = scorer.seen, scorer.classes.reshape(scorer.seen.surfaces.ids.shape)
         self._scorer, self._surfaces, self._rng = scorer, seen.surfaces, rng
         self._models = list(scorer.named)
+        self._likely = scorer.likely
         is_open = (classes == ANY_CLASS) | ((classes == NO_MASK) & (not seen.masks.is_complete))
         # A mask on the floor is a spill, unless its object could be that thin.
         thin = np.array([_thickness(model) < 2 * seen.tolerance for model in self._models])
         on_floor = np.append(thin, [False, thin.any(), False])[classes]
         self.left: Mask = (
-            self._surfaces.foreground & (is_open | (classes >= 0)) & (seen.raised | on_floor)
+            scorer.evidence.foreground & (is_open | (classes >= 0)) & (seen.raised | on_floor)
         )
         pixels = np.flatnonzero(self.left)
         points = self._surfaces.at(pixels)
         self.left.flat[pixels] = seen.is_sought(points, self._surfaces.ids.ravel()[pixels] != 0)
-        self._drop_surroundings()
         self._pixels = np.flatnonzero(self.left)
         self._points = self._surfaces.at(self._pixels)
         self._tiled, self._has_masks = np.zeros_like(self.left), self._surfaces.ids.any()
@@ -140,24 +137,25 @@ class Seeds:
             self._rng.permutation(pixels), mask, self._scorer.label_of(pixels), models, effort
         )
 
-    def classes_for(self, pixels: Indices) -> list[ObjectModel]:
+    def classes_for(self, pixels: Indices, among: Sequence[ObjectModel] = ()) -> list[ObjectModel]:
         """Those that so much of could tell apart, and that are large enough if any is."""
         area, points = (
             self._surfaces.area(pixels),
             self._surfaces.at(pixels[:: len(pixels) // 100 + 1]),
         )
-        models = [model for model in self._models if area > _LEAST * model.area]
+        least = _SCRAP if self._scorer.common else _LEAST
+        models = [model for model in among or self._models if area > least * model.area]
         span = np.ptp(points, axis=0).max()
         large = [model for model in models if 2 * model.radius > span and area < model.area / 2]
         return large or models
 
     def _seeds(self, region: Indices) -> Iterator[Seed]:
         area, label = self._surfaces.area(region), self._scorer.label_of(region)
-        models = [self._models[label]] if label >= 0 else self.classes_for(region)
+        models = [self._models[label]] if label >= 0 else self.classes_for(region, self._likely)
         if area <= self._scorer.least_area or not models:
             return
         if self._split.ravel()[region].mean() > 0.5:
-            models = [m for m in self._models if not self._is_one_object(region, [m])]
+            models = [m for m in self._likely if not self._is_one_object(region, [m])]
             if not models:
                 return
         elif self._is_one_object(region, models):
@@ -172,7 +170,8 @@ class Seeds:
             self._tiled.flat[region] = True
             yield self.seed(region, models, 0)._replace(is_flush=True)
             yield from self._faces(region, models)
-            if label >= 0 and self._is_one_object(region, others := self.classes_for(region)):
+            is_narrow = label >= 0 or len(self._likely) < len(self._models)
+            if is_narrow and self._is_one_object(region, others := self.classes_for(region)):
                 yield self.seed(region, others, 1)
             return
         # Objects that are flush make one region, and only its corners fix where one of them ends.
@@ -201,17 +200,6 @@ class Seeds:
             own = [m for m in models if self._surfaces.area(face) > 2 * _LEAST * m.area]
             if self._is_one_object(face, own):
                 yield self.seed(face, own, 1)._replace(is_part=True)
-
-    def _drop_surroundings(self) -> None:
-        """With no mask and no region to say otherwise, walls and other furniture are no objects."""
-        seen = self._scorer.seen
-        bare = np.flatnonzero(self.left & (self._surfaces.ids == 0))
-        if seen.has_gravity and not seen.region and len(bare):
-            points = transform(seen.table_from_camera, self._surfaces.at(bare))
-            length = _WALL * 2 * max(model.radius for model in self._models)
-            beyond = seen.is_past_the_edge(points)
-            self.give_up(bare[beyond])
-            self.give_up(bare[~beyond][on_walls(points[~beyond], length, seen.noise, self._rng)])
 
     def _is_background(self, region: Indices) -> bool:
         return not self._scorer.seen.region and self._surfaces.border_share(region) > _CUT

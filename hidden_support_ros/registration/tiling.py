@@ -52,7 +52,9 @@ def tiles(
                 evidence, plane, points, int(surfaces.ids.flat[own[0]]), cell, margin, tolerance
             )
             for model, face in fitting:
-                yield from chart.places(model, face, round(_PER_TILE * area / face.area))
+                yield from chart.places(
+                    model, face, round(_PER_TILE * area / face.area / len(models) ** 0.5)
+                )
 
 
 def _planes(

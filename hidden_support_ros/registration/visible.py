@@ -1,7 +1,8 @@
 """Poses of the visible objects: propose for what is unexplained, choose jointly, and repeat."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 
@@ -18,6 +19,8 @@ from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.geometry.render import HIDDEN_SHARE
 from hidden_support_ros.objects.estimate import Estimate, Fit
 from hidden_support_ros.objects.library import Library
+from hidden_support_ros.objects.model import Body
+from hidden_support_ros.registration.bins import common_parts, play_of
 from hidden_support_ros.registration.confidence import cues_of, shipped_calibration
 from hidden_support_ros.registration.polish import best_fit, fine_target
 from hidden_support_ros.registration.pool import Candidate, Pool
@@ -34,6 +37,7 @@ _GOOD = 0.8  # the quality of a fit that nothing much speaks against
 _TELLING = 1e-3  # m^2: a region whose shape can refute its label
 _OUTLINED = 0.75  # the mean edge strength around such a fit
 _EXISTS = 0.7  # the probability that an object with no label needs: a box is the safer answer
+_FLAT = 0.9  # the length of the mean normal of what is all one face
 _PASSES = 2
 _MAX_ROUNDS = 120
 
@@ -51,11 +55,8 @@ class Registration:
     def __init__(
         self, seen: Observation, library: Library, config: FitConfig, rng: np.random.Generator
     ) -> None:
-        self._seen, self._config, self._rng = seen, config, rng
-        self.scorer = Scorer(seen, library)
-        self.pool = Pool(self.scorer.library, (seen.tolerance + seen.play) / 2)
-        self._seeds = Seeds(self.scorer, rng)
-        self._turned: set[Candidate] = set()
+        self._config, self._rng = config, rng
+        self._start(seen, library)
 
     def scale(self, frame: Frame) -> float:
         """By the first objects found, so that little is lost if the search must start again."""
@@ -68,22 +69,40 @@ class Registration:
 
     def search(self) -> None:
         self.explain()
+        self.specialise()
         before: list[Candidate] = []
         for _ in range(_PASSES):
+            self.pool.add(self._proposer([]).in_rows(self.pool.rows()))
             now = self.pool.chosen
             self.reconsider(np.array([each not in before for each in now], bool))
             self.explain()
             before = now
 
+    def specialise(self) -> None:
+        """In a bin of identical parts, start again from the fits and with what they tell."""
+        seen, chosen, earlier = self._seen, self.pool.chosen, self.pool.candidates
+        parts = common_parts([each for each in chosen if each.is_named or _is_sound(each)])
+        if not parts or all(each.id for each in chosen):
+            return
+        bodies = [each.body for each in parts]
+        self._start(replace(seen, play=play_of(parts, seen)), self.scorer.named, bodies)
+        scorer = self.scorer
+        self.pool.add(
+            scorer.candidate(each.body, each.mask, scorer.label_of(each.image.pixels))
+            for each in earlier
+            if each.body.model in scorer.common and each not in chosen
+        )
+        self._adopt((each.body, each.id) for each in chosen)
+        self.explain()
+
     def follow(self, known: Sequence[Estimate]) -> None:
         """A guess that comes into view is a new object, and is not followed."""
-        proposer, camera_from_table = self._proposer([]), invert(self._seen.table_from_camera)
-        found = []
-        for old in (old for old in known if old.kind != "unknown" and old.origin != "imagined"):
-            body = old.body.moved(camera_from_table)
-            if len(pixels := self._seeds.on(body)):
-                found += proposer.polished(body, self._seeds.seed(pixels, [body.model], 0), old.id)
-        self.pool.add(each for each in found if each.quality > _GOOD / 2)
+        camera_from_table = invert(self._seen.table_from_camera)
+        self._adopt(
+            (old.body.moved(camera_from_table), old.id)
+            for old in known
+            if old.kind != "unknown" and old.origin != "imagined"
+        )
 
     def explain(self, rounds: int = _MAX_ROUNDS) -> None:
         """Largest first, so that objects that show little are placed among known neighbours."""
@@ -91,7 +110,7 @@ class Registration:
             before = self.pool.chosen
             if not (seeds := self._seeds.batch(before)):
                 return
-            proposer = self._proposer([each for each in before if self.is_certain(each)])
+            proposer = self._proposer([each for each in before if _is_certain(each)])
             searches = [partial(self._search, proposer, seed) for seed in seeds]
             for seed in seeds:
                 searches += [
@@ -108,30 +127,24 @@ class Registration:
         spheres = np.reshape([each.body.sphere for each in chosen], (-1, 4))
         gaps = cdist(spheres[:, :3], spheres[:, :3]) - spheres[:, 3:] - spheres[:, 3]
         near, is_disturbed = gaps < spheres[:, 3:], (gaps < 0) @ is_new
-        certain = np.array([self.is_certain(each) for each in chosen], bool)
+        certain = np.array([_is_certain(each) for each in chosen], bool)
         scores = np.array([each.score for each in chosen])
+        np.fill_diagonal(near, False)
         for index, each in enumerate(chosen):
-            if certain[index] or each.id or not is_disturbed[index]:
+            is_copy = each.body.model in self.scorer.common
+            is_settled = certain[index] and not (is_copy and self._is_flat(each))
+            if is_settled or each.id or not is_disturbed[index]:
                 continue
-            is_sound = each.quality > _GOOD and each.image.penalty < 0.02 * each.image.area
-            seed = self._seeds.seed(each.image.pixels, [each.body.model], 0.7 if is_sound else 2)
+            is_clean = each.quality > _GOOD and each.image.penalty < 0.02 * each.image.area
+            seed = self._seeds.seed(each.image.pixels, [each.body.model], 0.7 if is_clean else 2)
             if seed.label < 0:
-                models = self._seeds.classes_for(seed.pixels) or seed.models
-                seed = seed._replace(models=models, effort=1)
+                models = self._seeds.classes_for(seed.pixels, self.scorer.likely)
+                seed = seed._replace(models=list(dict.fromkeys([*models, *seed.models])), effort=1)
             settled = compress(chosen, near[index] & (certain | (scores > each.score)))
-            searches.append(partial(self._proposer(list(settled)).around, seed))
+            proposer = self._proposer(list(settled))
+            search = partial(proposer.reposed, each.body) if is_copy else proposer.around
+            searches.append(partial(search, seed))
         self._run(searches)
-
-    def is_certain(self, candidate: Candidate) -> bool:
-        """Enough of the object shows to fix its pose, and little speaks against that pose."""
-        image = candidate.image
-        shows = image.area > _CERTAIN * candidate.body.model.area
-        return bool(
-            shows
-            and image.penalty < 0.05 * image.area
-            and candidate.quality > _GOOD
-            and image.edges > _OUTLINED
-        )
 
     def estimates(self) -> list[Estimate]:
         calibration, jobs = shipped_calibration(), []
@@ -146,6 +159,20 @@ class Registration:
                 (index, calibration.probability(cues, each.is_named), self._rng.spawn(1)[0])
             )
         return parallel_map(lambda job: self._estimate(claimed, *job), jobs)
+
+    def _start(self, seen: Observation, library: Library, parts: Sequence[Body] = ()) -> None:
+        self._seen, self.scorer = seen, Scorer(seen, library, parts)
+        self.pool = Pool(self.scorer.library, (seen.tolerance + seen.play) / 2)
+        self._seeds = Seeds(self.scorer, self._rng)
+        self._turned: set[Candidate] = set()
+
+    def _adopt(self, bodies: Iterable[tuple[Body, str]]) -> None:
+        """Poses that are about right, each with its id."""
+        proposer, found = self._proposer([]), []
+        for body, name in bodies:
+            if len(pixels := self._seeds.on(body)):
+                found += proposer.polished(body, self._seeds.seed(pixels, [body.model], 0), name)
+        self.pool.add(each for each in found if each.quality > _GOOD / 2)
 
     def _estimate(
         self, claimed: Flags, index: int, probability: float, rng: np.random.Generator
@@ -162,14 +189,19 @@ class Registration:
             rng,
         )
         # What is followed must not flip from frame to frame.
-        rivals = [] if each.id else self.pool.rivals(index, tolerance)
+        rivals = [] if each.id else self.pool.rivals(index, self.scorer.resolution(each.body.model))
         body = best_fit(self.scorer, each.body, rivals, target).moved(seen.table_from_camera)
-        count, is_certain = len(pixels) * seen.stride**2, self.is_certain(each)
+        count, is_certain = len(pixels) * seen.stride**2, _is_certain(each)
         anchors = seen.surfaces.oriented(rng.permutation(pixels)[: 0 if is_certain else 48])
         is_barely_visible = count < HIDDEN_SHARE * seen.depth.size
         fit = Fit(body.pose, target, anchors, each.mask, count, is_certain, is_barely_visible)
         doubt = "overruled" if not each.is_named and self.scorer.label_of(pixels) >= 0 else ""
         return Estimate(body, "seen", probability, fit, each.id, doubt=doubt)
+
+    def _is_flat(self, candidate: Candidate) -> bool:
+        """It shows little but one face, which leaves open where the rest of it is."""
+        normals = self._seen.surfaces.normals.reshape(-1, 3)[candidate.image.pixels]
+        return bool(np.linalg.norm(normals.mean(axis=0)) > _FLAT)
 
     def _search(self, proposer: Proposer, seed: Seed, rng: np.random.Generator) -> list[Candidate]:
         """With as much effort as it takes. A region that its class does not fit may be another."""
@@ -183,7 +215,10 @@ class Registration:
 
         if seed.label < 0 or len(seed.models) > 1:
             if area > _TELLING and not seed.is_part and not is_settled():
-                found += proposer.around(seed._replace(effort=1.5 * seed.effort), rng)
+                models = self._seeds.classes_for(seed.pixels) or seed.models
+                found += proposer.around(
+                    seed._replace(models=models, effort=1.5 * seed.effort), rng
+                )
             return found
         if is_settled():
             return found
@@ -228,3 +263,13 @@ class Registration:
 
     def _proposer(self, settled: Sequence[Candidate]) -> Proposer:
         return Proposer(self.scorer, settled, self._config.starts)
+
+
+def _is_sound(candidate: Candidate) -> bool:
+    """Enough of the object shows to fix its pose, and its pixels agree."""
+    return candidate.image.area > _CERTAIN * candidate.body.model.area and candidate.quality > _GOOD
+
+
+def _is_certain(candidate: Candidate) -> bool:
+    image = candidate.image
+    return _is_sound(candidate) and image.penalty < 0.05 * image.area and image.edges > _OUTLINED
