@@ -72,6 +72,7 @@ setup(
     ],
     extras_require={
         "evaluate": EVALUATE,
+        "scan": ["open3d"],
         "train": TRAIN,
         "cluster": CLUSTER,
         "dev": EVALUATE + TRAIN + CLUSTER + CHECK,

@@ -150,9 +150,7 @@ def fitted(found: list[Example]) -> PoseCalibration:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--count", type=int, default=8, help="of each kind of tote; heaps get more"
-    )
+    parser.add_argument("--count", type=int, default=8, help="of each kind of tote; heaps get more")
     count = parser.parse_args().count
     base = Selection(Path("data"), split="validation", inputs=Inputs("both"))
     jobs = [

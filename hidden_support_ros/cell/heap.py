@@ -42,8 +42,7 @@ def standing_out(cloud: Cloud, up: Vector | None, rng: np.random.Generator) -> C
         return cloud
     plane = _base(planes, voters, normals)
     rise = heights(points, plane)
-    on = points[on_planes(points, cloud.normals[rows, columns], plane)]
-    on = on[:: len(on) // VOTERS + 1]
+    on = voters[np.abs(heights(voters, plane)) < THICKNESS]
     raised = (rise > 2 * THICKNESS) & (rise < 2 * MAX_DROP)
     raised[raised] = _is_over(points[raised], on, plane)
     if raised.any():  # the heap is around the raised point that has most others near it

@@ -31,6 +31,7 @@ OVERLAP = 0.5  # the cost of a square metre of surface inside another object
 _SHARED = 1.5  # the same, of a pixel that two objects explain: once, and more as they must overlap
 _PACKED = 0.2  # of the lesser gain: the reward for two copies that lie face to face
 _GAP, _ASKEW, _SLID = 0.005, 0.003, 0.15  # where that ends: metres, metres of ADD-S, and radii
+_EXCLUDED = 3  # times their scores, which outweighs all such rewards
 _SAMPLES = 96
 _TURNS = 12  # of a round object's symmetries, which a scan has only roughly
 
@@ -204,7 +205,7 @@ def _couple(
                 cost += min(image[pixels[entry]], gains[entry])
             # Two readings of the same pixels exclude each other, whatever else they would earn.
             if cost > lesser / 2:
-                cost = scores[i] + scores[j]
+                cost = _EXCLUDED * (scores[i] + scores[j])
             else:
                 cost *= _SHARED
                 other = fields[classes[j]]

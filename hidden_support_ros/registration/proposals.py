@@ -1,6 +1,7 @@
 """Candidate poses for a region of the image, from many cheap starts."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +67,9 @@ class Proposer:
         bodies = [Body(body.model, body.pose.copy())]
         bodies += self._bodies(self._searched(seed, _KEPT_TO_CLIMB, rng))
         for count, steps in ((len(bodies), 0), *_CLIMBS):
-            scores = [self._climb(each, seed, steps, rng) for each in bodies[:count]]
+            scores = [
+                self._climb(each, seed.mask, seed.label, steps, rng) for each in bodies[:count]
+            ]
             bodies[:count] = [bodies[index] for index in np.argsort(scores)[::-1]]
         return [self._scorer.candidate(each, seed.mask, seed.label) for each in bodies[:5]]
 
@@ -91,13 +94,27 @@ class Proposer:
                 found.append(scorer.candidate(body, seed.mask, seed.label))
         return found
 
+    def climbed(self, candidate: Candidate, rng: np.random.Generator) -> list[Candidate]:
+        """One of an earlier search, drawn onto its pixels by this one's finer score."""
+        (model, pose), pixels = candidate.body, candidate.image.pixels
+        body, reach = Body(model, pose.copy()), self._scorer.tolerance(model)
+        align(model.field, body.pose, self.target(rng.choice(pixels, 100)), 2 * reach, reach, 3)
+        if not candidate.id:  # what is followed keeps its pose
+            self._climb(body, candidate.mask, self._scorer.label_of(pixels), _CLIMBS[0][1], rng)
+        return [self.rescored(candidate, body)]
+
+    def rescored(self, candidate: Candidate, body: Body) -> Candidate:
+        """Another pose for about the same pixels."""
+        label = self._scorer.label_of(candidate.image.pixels)
+        return self._scorer.candidate(body, candidate.mask, label, candidate.id)
+
     def in_rows(self, rows: Iterable[tuple[Candidate, Vector]]) -> Iterator[Candidate]:
         """Copies that carry each row of packed parts on, for as long as they fit."""
-        for each, step in rows:
-            label, shift = self._scorer.label_of(each.image.pixels), make_pose(translation=step)
+        for first, step in rows:
+            each, shift = replace(first, id=""), make_pose(translation=step)
             while (
-                each := self._scorer.candidate(each.body.moved(shift), each.mask, label)
-            ).score > 0:
+                each := self.rescored(each, each.body.moved(shift))
+            ).score > 0 and each.image.area:
                 yield each
 
     def turned(self, candidate: Candidate, seed: Seed, rng: np.random.Generator) -> list[Candidate]:
@@ -122,9 +139,11 @@ class Proposer:
         points = self._surfaces.at(pixels[:_POINTS])
         return Target(points, self._surfaces.area(pixels), seen_from_origin=True)
 
-    def _climb(self, body: Body, seed: Seed, steps: int, rng: np.random.Generator) -> float:
+    def _climb(
+        self, body: Body, mask: int, label: int, steps: int, rng: np.random.Generator
+    ) -> float:
         terms, draws = (
-            self._scorer.terms(body.model, seed.mask, seed.label),
+            self._scorer.terms(body.model, mask, label),
             rng.random((steps, DRAWS)),
         )
         return climb(self._evidence, Shape.of(body.model), body.pose, terms, draws, *self._around)

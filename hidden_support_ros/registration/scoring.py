@@ -22,7 +22,6 @@ from hidden_support_ros.registration.furniture import furniture
 from hidden_support_ros.registration.likelihood import Rendered, rendered
 from hidden_support_ros.registration.pool import OVERLAP, Candidate
 
-from x import X
 _EDGES, _UNEXPECTED_EDGES = 1.0, 1.5  # how much of the gain hangs on the outline
 _UNKNOWN = 0.2  # the gain of a pixel that is left to an object of unknown shape
 _TOLERANCE = 0.07  # of the radius, for a small object
@@ -30,7 +29,8 @@ _BEYOND = 0.005  # metres by which an object may leave the region
 _FINEST = 0.002  # metres of ADD-S: no sensor makes closer poses different readings
 _OVERRULED = 0.5  # the share of its gain that an object loses if it contradicts the masks
 _UNLIKELY = 0.15  # the same, if other classes are likelier in this cell
-_COPY, _GLIMPSE = 0.4, 0.1  # the same, for a part in a bin that shows under this share of itself
+_COPY, _GLIMPSE = 0.4, 0.05  # the same, for a part in a bin that shows under this share of itself
+_SEAM, _PRINT = 0.006, 0.6  # m² for a metre of outline in a bin; the edge strength that earns none
 _UNNAMED = 0.01  # of its surface: what an object must explain if nothing foretells its class
 _SPLIT = 0.15  # the cost of the part of its instance's mask that an object leaves unexplained
 _FOLLOWED = 1.1  # times its score, for an object that is where it was
@@ -55,15 +55,14 @@ class Terms(NamedTuple):
 
     mask: int
     tolerance: float
-    weight: float  # of the gains; the next three change it
+    weight: float  # of the gains; the next two change it
     edges: float
     resting: float
-    copy: float
+    in_bin: bool
     cost: float  # of any such object
     instance: float  # the area of its instance mask
     region: Pose  # in the camera frame
     half_sides: Vector  # of the region
-    x: Vector
 
 
 class Scorer:
@@ -124,11 +123,10 @@ class Scorer:
             1.0 if is_named else 1.0 - doubt,
             _EDGES if mask or is_common else _UNEXPECTED_EDGES,
             0.0 if self.seen.floor.leeway else _RESTING,
-            _COPY if self.common else 0.0,
+            bool(self.common),
             self.least_area + _UNNAMED * (not (is_named or is_common)) * model.area,
             self._instances.get(mask, 0.0),
             *self._region,
-            np.array([X('GL',.1),X('LEN',0.),X('E0',.6)]),
         )
 
 
@@ -148,10 +146,13 @@ def scored(
     misplaced += _outside(field, pose, terms.region, terms.half_sides)
     weight = terms.weight - terms.edges * (1 - image.edges)
     weight += terms.resting * (abs(lowest) < 2 * sight.tolerance)
-    weight -= terms.copy * np.exp(-image.area / (terms.x[0] * area))  # or scraps replace whole parts
-    score = weight * image.gains.sum() - _UNKNOWN * image.area - image.penalty - terms.cost
-    score += terms.x[1] * image.outline * (image.edges - terms.x[2]) * (terms.copy > 0)
-    return image, score - OVERLAP * misplaced * area - _SPLIT * max(terms.instance - image.area, 0)
+    score = -_UNKNOWN * image.area - image.penalty - terms.cost - OVERLAP * misplaced * area
+    score -= _SPLIT * max(terms.instance - image.area, 0)
+    if terms.in_bin:
+        # Or scraps would replace whole parts, and one wide face two with a seam between.
+        weight -= _COPY * np.exp(-image.area / (_GLIMPSE * area))
+        score += _SEAM * image.outline * (image.edges - _PRINT)
+    return image, score + weight * image.gains.sum()
 
 
 @inline_kernel

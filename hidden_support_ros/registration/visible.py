@@ -1,7 +1,7 @@
 """Poses of the visible objects: propose for what is unexplained, choose jointly, and repeat."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -72,7 +72,8 @@ class Registration:
         self.specialise()
         before: list[Candidate] = []
         for _ in range(_PASSES):
-            self.pool.add(self._proposer([]).in_rows(self.pool.rows()))
+            if self.scorer.common:
+                self.pool.add(self._proposer([]).in_rows(self.pool.rows()))
             now = self.pool.chosen
             self.reconsider(np.array([each not in before for each in now], bool))
             self.explain()
@@ -86,23 +87,24 @@ class Registration:
             return
         bodies = [each.body for each in parts]
         self._start(replace(seen, play=play_of(parts, seen)), self.scorer.named, bodies)
-        scorer = self.scorer
+        proposer = self._proposer([])
+        self._run([partial(proposer.climbed, each) for each in chosen])
         self.pool.add(
-            scorer.candidate(each.body, each.mask, scorer.label_of(each.image.pixels))
+            proposer.rescored(each, each.body)
             for each in earlier
-            if each.body.model in scorer.common and each not in chosen
+            if each.body.model in self.scorer.common and not each.id
         )
-        self._adopt((each.body, each.id) for each in chosen)
         self.explain()
 
     def follow(self, known: Sequence[Estimate]) -> None:
         """A guess that comes into view is a new object, and is not followed."""
-        camera_from_table = invert(self._seen.table_from_camera)
-        self._adopt(
-            (old.body.moved(camera_from_table), old.id)
-            for old in known
-            if old.kind != "unknown" and old.origin != "imagined"
-        )
+        proposer, camera_from_table = self._proposer([]), invert(self._seen.table_from_camera)
+        found = []
+        for old in (old for old in known if old.kind != "unknown" and old.origin != "imagined"):
+            body = old.body.moved(camera_from_table)
+            if len(pixels := self._seeds.on(body)):
+                found += proposer.polished(body, self._seeds.seed(pixels, [body.model], 0), old.id)
+        self.pool.add(each for each in found if each.quality > _GOOD / 2)
 
     def explain(self, rounds: int = _MAX_ROUNDS) -> None:
         """Largest first, so that objects that show little are placed among known neighbours."""
@@ -162,17 +164,10 @@ class Registration:
 
     def _start(self, seen: Observation, library: Library, parts: Sequence[Body] = ()) -> None:
         self._seen, self.scorer = seen, Scorer(seen, library, parts)
-        self.pool = Pool(self.scorer.library, (seen.tolerance + seen.play) / 2)
+        # No pose is surer than about half a pixel, however fine the depth.
+        self.pool = Pool(self.scorer.library, max(seen.tolerance + seen.play, 1.2 * seen.pixel) / 2)
         self._seeds = Seeds(self.scorer, self._rng)
         self._turned: set[Candidate] = set()
-
-    def _adopt(self, bodies: Iterable[tuple[Body, str]]) -> None:
-        """Poses that are about right, each with its id."""
-        proposer, found = self._proposer([]), []
-        for body, name in bodies:
-            if len(pixels := self._seeds.on(body)):
-                found += proposer.polished(body, self._seeds.seed(pixels, [body.model], 0), name)
-        self.pool.add(each for each in found if each.quality > _GOOD / 2)
 
     def _estimate(
         self, claimed: Flags, index: int, probability: float, rng: np.random.Generator
