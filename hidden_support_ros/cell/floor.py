@@ -30,6 +30,7 @@ _log = logging.getLogger(__name__)
 THICKNESS = 0.006  # on either side of a plane, while planes compete
 MAX_DROP = 0.32  # a plane this far below the heap is not what bears it
 _EXACT = 0.0008
+BOTTOM = 0.03  # the most by which a tote's floor is above the table
 NEARBY = 0.12  # background this far from the heap counts half
 _SUNKEN = 0.02  # objects reach no farther than this below their floor
 _STATED = 0.015  # the error of a given floor height
@@ -91,7 +92,8 @@ def find_floor(
         # A tote's walls keep the table from its contents, but a block's top does not.
         is_wide = each.votes > VOTERS / (30 if each.surrounds else 4)
         if is_wide and each.bordering(planes[index + 1 :]) > _BORDERING:
-            return Floor(each.plane, "seen", each.roughness)
+            floor = next(filter(each.is_outside, planes[index + 1 :]), each)
+            return Floor(floor.plane, "seen", floor.roughness)
     if not planes and any(each.is_plainly_a_table for each in _planes(cloud, None, rng)):
         raise InputError("the table is far from level; check that the camera pose's world has z up")
     # A scrap that borders the heap may be the floor, or the top of something that stands on it.
@@ -146,12 +148,24 @@ class _Surface:
         gap = np.abs(heights(other.voters, self.plane) - heights(other.voters, other.plane)).mean()
         return bool(gap < self.thickness + 2 * self.roughness)
 
+    @cached_property
+    def beside_heap(self) -> Mask:
+        """Its pixels that join the heap: not where it cuts a wall, or another plane's noise."""
+        level = self.pixels & (self.cloud.normals @ self.plane[:3] > FACING)
+        return binary_propagation(maximum_filter(self.cloud.heap, 7) & level, mask=level)
+
     def bordering(self, higher: "Sequence[_Surface]" = ()) -> float:
         """Its share of the readings around the heap, and around the higher planes."""
-        inner = self.cloud.heap
-        for each in higher:  # not where it cuts through a wall, or through the table's noise
-            tops = each.pixels & (self.cloud.normals @ each.plane[:3] > FACING)
-            inner = inner | binary_propagation(maximum_filter(inner, 7) & tops, mask=tops)
+        inner = [self.cloud.heap, *(each.beside_heap for each in higher)]
+        return self._share_around(np.logical_or.reduce(inner))
+
+    def is_outside(self, higher: "_Surface") -> bool:
+        """Whether a plane just above this one is a tote's floor, which walls part from it."""
+        if not (self.drop - higher.drop < BOTTOM and higher.bordering() > _BORDERING):
+            return False
+        return self._share_around(higher.beside_heap) < _BORDERING / 4
+
+    def _share_around(self, inner: Mask) -> float:
         ring = maximum_filter(inner, 7) & self.cloud.background & ~inner
         return float(self.pixels[ring].sum() / max(ring.sum(), 1))
 

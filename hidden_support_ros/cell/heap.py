@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from hidden_support_ros._util.arrays import Flags, Mask, Plane, Planes, Points, Vector
 from hidden_support_ros.cell.floor import (
+    BOTTOM,
     FACING,
     MAX_DROP,
     NEARBY,
@@ -20,7 +21,6 @@ from hidden_support_ros.geometry.planes import heights, random_planes, refined, 
 from hidden_support_ros.geometry.poses import axes_around
 
 # Metres.
-_BOTTOM = 0.03  # the most by which a tote's floor is above the table
 _TOTE = 0.12  # the least length of that floor, which is more than a mug's or a bowl's
 
 
@@ -37,7 +37,8 @@ def standing_out(cloud: Cloud, up: Vector | None, rng: np.random.Generator) -> C
     chosen = rng.choice(len(points), VOTERS, p=weights / weights.sum())
     voters, normals = points[chosen], cloud.normals[rows[chosen], columns[chosen]]
     planes = random_planes(voters, rng)
-    planes = planes if up is None else planes[planes[:, :3] @ up > SLOPING]
+    if up is not None:
+        planes = np.vstack([through(voters[:64], up), planes[planes[:, :3] @ up > SLOPING]])
     if not len(planes):
         return cloud
     plane = _base(planes, voters, normals)
@@ -64,7 +65,7 @@ def _base(planes: Planes, points: Points, normals: Points) -> Plane:
     """The main plane, or one just below and around it: the first may be packed objects' tops."""
     rises, on = heights(points, planes), on_planes(points, normals, planes)
     sunken = (rises < -2 * THICKNESS) & (rises > -MAX_DROP)
-    main = (on.sum(axis=0) - sunken.sum(axis=0)).argmax()
+    main = (on * (1 - (rises / THICKNESS) ** 2) - sunken).sum(axis=0).argmax()
     below = sunken[:, main] & (normals @ planes[main, :3] > FACING)
     if on[:, main].any() and below.any():
         levels = through(points[below], planes[main, :3])
@@ -80,12 +81,12 @@ def _contents(cloud: Cloud, heap: Mask, table: Plane, roughness: float) -> Mask:
     """Without the tote, if it is in one: a low, wide level from whose edges nothing falls away."""
     rises = heights(cloud.points.reshape(-1, 3), table).reshape(heap.shape)
     error = 0.001 + 2 * roughness
-    level = cloud.heap & (cloud.normals @ table[:3] > FACING) & (rises > error) & (rises < _BOTTOM)
+    level = cloud.heap & (cloud.normals @ table[:3] > FACING) & (rises > error) & (rises < BOTTOM)
     if heap.any():  # the table's own noise is all around
         level[level] = _is_over(cloud.points[level], cloud.points[heap][::7], table, 2 * THICKNESS)
     if not level.any():
         return heap
-    counts, bins = np.histogram(rises[level], np.arange(0, _BOTTOM + 2 * error, error))
+    counts, bins = np.histogram(rises[level], np.arange(0, BOTTOM + 2 * error, error))
     bottom = np.median(rises[level & (np.abs(rises - bins[counts.argmax()] - error / 2) < error)])
     level &= np.abs(rises - bottom) < error
     floor, ring = cloud.points[level], maximum_filter(level, 3) & cloud.heap & ~level
@@ -98,7 +99,7 @@ def _contents(cloud: Cloud, heap: Mask, table: Plane, roughness: float) -> Mask:
     tops = heap & (cloud.normals @ table[:3] > FACING) & ~level
     is_inside = _is_over(cloud.points[tops], floor, table, -4 * THICKNESS)
     # A plate is such a level too, but its rim is low, and much of what shows.
-    if np.count_nonzero(~is_inside & (rises[tops] < 1.5 * _BOTTOM)) > 0.3 * tops.sum():
+    if np.count_nonzero(~is_inside & (rises[tops] < 1.5 * BOTTOM)) > 0.3 * tops.sum():
         return heap
     # Packed tops hide the floor, and what was left of them would pass for one.
     flat = cloud.heap & (cloud.normals @ table[:3] > FACING) & (rises > bottom + error)
