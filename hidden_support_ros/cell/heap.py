@@ -90,7 +90,7 @@ def _contents(cloud: Cloud, heap: Mask, table: Plane, roughness: float) -> Mask:
     bottom = np.median(rises[level & (np.abs(rises - bins[counts.argmax()] - error / 2) < error)])
     level &= np.abs(rises - bottom) < error
     floor, ring = cloud.points[level], maximum_filter(level, 3) & cloud.heap & ~level
-    if len(floor) < 0.01 * heap.sum() or np.ptp(floor, axis=0).max() < _TOTE:
+    if len(floor) < 0.03 * heap.sum() or np.ptp(floor, axis=0).max() < _TOTE:
         return heap
     if (rises[ring] < max(bottom - 2 * error, bottom / 2)).sum() > 0.1 * ring.sum():
         return heap

@@ -2,32 +2,50 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.field import signed_distances
-from hidden_support_ros.registration.pool import Candidate
+from hidden_support_ros.objects.model import Body, ObjectModel
+from hidden_support_ros.registration.pool import Candidate, Pool
 
 _COPIES, _SHARE = 4, 1 / 6  # of a common class: the least number, and share of all objects
 _FILLED = 0.6  # the share of all objects that the common classes must make up
+_PACKED = 0.25  # pairs that lie face to face, for each part
 _PLAY, _LEAST_PLAY = 2.5, 0.0005  # times the usual residual; metres
 
 
-def common_parts(sound: Sequence[Candidate]) -> list[Candidate]:
-    """Those of the few classes that fill a bin. None, if the objects are a mixed heap."""
-    counts = Counter(each.body.model for each in sound)
-    least = max(_COPIES, _SHARE * len(sound))
-    parts = [each for each in sound if counts[each.body.model] >= least]
-    return parts if len(parts) >= _FILLED * len(sound) else []
+class Bin(NamedTuple):
+    """Objects of a few classes, so that more of those are no surprise. A mixed heap has none."""
+
+    parts: Sequence[Body] = ()  # in the camera frame
+    is_packed: bool = False
+    play: float = np.inf  # metres by which a reading may miss its mesh, besides the noise
+
+    @classmethod
+    def of(cls, pool: Pool, seen: Observation) -> "Bin":
+        sound = [each for each in pool.chosen if each.is_named or each.is_sound]
+        counts = Counter(each.body.model for each in sound)
+        least = max(_COPIES, _SHARE * len(sound))
+        parts = [each for each in sound if counts[each.body.model] >= least]
+        if not parts or len(parts) < _FILLED * len(sound):
+            return cls()
+        # A fine sensor and exact meshes need less play, which tells more poses apart.
+        play = max(_PLAY * float(np.median([_residual(each, seen) for each in parts])), _LEAST_PLAY)
+        return cls(
+            [each.body for each in parts],
+            bool(np.triu(pool.packed).sum() >= _PACKED * len(parts)),
+            play if play < seen.play / 2 else seen.play,
+        )
+
+    @property
+    def classes(self) -> list[ObjectModel]:
+        return list(dict.fromkeys(model for model, _ in self.parts))
 
 
-def play_of(parts: Sequence[Candidate], seen: Observation) -> float:
-    """A fine sensor and exact meshes need less than the usual, which tells more poses apart."""
-    residuals = []
-    for each in parts:
-        (model, pose), pixels = each.body, each.image.pixels
-        points = seen.surfaces.at(pixels[:: len(pixels) // 64 + 1])
-        residuals.append(np.quantile(np.abs(signed_distances(model.field, pose, points)), 0.7))
-    play = max(_PLAY * float(np.median(residuals)), _LEAST_PLAY)
-    return play if play < seen.play / 2 else seen.play
+def _residual(part: Candidate, seen: Observation) -> float:
+    (model, pose), pixels = part.body, part.image.pixels
+    points = seen.surfaces.at(pixels[:: len(pixels) // 64 + 1])
+    return float(np.quantile(np.abs(signed_distances(model.field, pose, points)), 0.7))

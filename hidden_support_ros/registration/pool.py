@@ -1,14 +1,13 @@
 """Every candidate of a frame, what each pair of them costs, and the present choice."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from hidden_support_ros._util.arrays import (
+    Bools,
     Flags,
     Indices,
     Points,
@@ -16,7 +15,6 @@ from hidden_support_ros._util.arrays import (
     Poses,
     Sphere,
     Values,
-    Vector,
 )
 from hidden_support_ros._util.kernels import inline_kernel, kernel
 from hidden_support_ros.geometry.field import Field, apply, apply_inverse, dot, probe, surface_gap
@@ -28,7 +26,10 @@ from hidden_support_ros.registration.conflicts import add_overlap
 from hidden_support_ros.registration.likelihood import Rendered
 
 OVERLAP = 0.5  # the cost of a square metre of surface inside another object
-_SHARED = 1.5  # the same, of a pixel that two objects explain: once, and more as they must overlap
+GOOD = 0.8  # the quality of a fit that nothing much speaks against
+_OUTLINED = 0.75  # the mean edge strength around such a fit
+_TELLING = 0.1  # the share of an object's surface that fixes its pose
+_SHARED = 1.5  # the cost of a pixel that two objects explain: once, and more as they must overlap
 _PACKED = 0.2  # of the lesser gain: the reward for two copies that lie face to face
 _GAP, _ASKEW, _SLID = 0.005, 0.003, 0.15  # where that ends: metres, metres of ADD-S, and radii
 _EXCLUDED = 3  # times their scores, which outweighs all such rewards
@@ -51,6 +52,17 @@ class Candidate:
     def quality(self) -> float:
         """1 where every pixel agrees exactly and none speaks against it."""
         return float(self.image.gains.sum() - self.image.penalty) / max(self.image.area, 1e-12)
+
+    @property
+    def is_sound(self) -> bool:
+        """Enough of the object shows to fix its pose, and its pixels agree."""
+        return self.image.area > _TELLING * self.body.model.area and self.quality > GOOD
+
+    @property
+    def is_certain(self) -> bool:
+        """Little speaks against it either, and it ends at edges."""
+        image = self.image
+        return self.is_sound and image.penalty < 0.05 * image.area and image.edges > _OUTLINED
 
     def __str__(self) -> str:
         return (
@@ -86,6 +98,11 @@ class Pool:
     @property
     def chosen(self) -> list[Candidate]:
         return [self.candidates[index] for index in np.flatnonzero(self.is_chosen)]
+
+    @property
+    def packed(self) -> Bools:
+        """Which pairs of the chosen lie face to face."""
+        return np.asarray(self.couplings[np.ix_(self.is_chosen, self.is_chosen)] < 0)
 
     def add(self, found: Iterable[Candidate]) -> None:
         if not (new := [each for each in found if each.score > 0 and len(each.image.pixels)]):
@@ -130,25 +147,6 @@ class Pool:
         model, pose = self.candidates[index].body
         found = self.alike(index, tolerance) & ~self.is_chosen
         return [*self._poses[found], *pose @ look_alikes(model)[1:_TURNS]]
-
-    def rows(self) -> Iterator[tuple[Candidate, Vector]]:
-        """Chosen parts, each with a step that would lay a copy of it as two of its block lie."""
-        chosen = np.flatnonzero(self.is_chosen)
-        packed = self.couplings[np.ix_(chosen, chosen)] < 0
-        centres = np.array([each.body.centre for each in self.chosen])
-        count, blocks = connected_components(packed)
-        for members in (np.flatnonzero(blocks == block) for block in range(count)):
-            first, second = np.nonzero(packed[np.ix_(members, members)])
-            steps: list[Vector] = []
-            for step in centres[members[first]] - centres[members[second]]:
-                if all(np.linalg.norm(step - other) > 2 * _GAP for other in steps):
-                    steps.append(step)
-            for member, step in product(members, steps):
-                if (
-                    np.linalg.norm(centres[members] - centres[member] - step, axis=1).min()
-                    > 2 * _GAP
-                ):
-                    yield self.candidates[chosen[member]], step
 
     def claimed(self, size: int) -> Flags:
         """Which of an image's pixels the chosen candidates explain."""

@@ -16,6 +16,7 @@ from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body, ObjectModel
+from hidden_support_ros.registration.bins import Bin
 from hidden_support_ros.registration.conflicts import Neighbours, Sight, Surroundings, intrusion
 from hidden_support_ros.registration.evidence import Evidence
 from hidden_support_ros.registration.furniture import furniture
@@ -30,7 +31,7 @@ _FINEST = 0.002  # metres of ADD-S: no sensor makes closer poses different readi
 _OVERRULED = 0.5  # the share of its gain that an object loses if it contradicts the masks
 _UNLIKELY = 0.15  # the same, if other classes are likelier in this cell
 _COPY, _GLIMPSE = 0.4, 0.05  # the same, for a part in a bin that shows under this share of itself
-_SEAM, _PRINT = 0.006, 0.6  # m² for a metre of outline in a bin; the edge strength that earns none
+_SEAM, _PRINT = 0.006, 0.6  # m² for a metre of a packed part's outline; edges that earn none
 _UNNAMED = 0.01  # of its surface: what an object must explain if nothing foretells its class
 _SPLIT = 0.15  # the cost of the part of its instance's mask that an object leaves unexplained
 _FOLLOWED = 1.1  # times its score, for an object that is where it was
@@ -55,10 +56,11 @@ class Terms(NamedTuple):
 
     mask: int
     tolerance: float
-    weight: float  # of the gains; the next two change it
+    weight: float  # of the gains; the next three change it
     edges: float
     resting: float
-    in_bin: bool
+    copy: float
+    seam: float
     cost: float  # of any such object
     instance: float  # the area of its instance mask
     region: Pose  # in the camera frame
@@ -68,13 +70,12 @@ class Terms(NamedTuple):
 class Scorer:
     """Turns poses of one frame into candidates."""
 
-    def __init__(self, seen: Observation, library: Library, parts: Sequence[Body] = ()) -> None:
-        """`parts` have been found to fill a bin, so more of their classes are no surprise."""
+    def __init__(self, seen: Observation, library: Library, bin_: Bin = Bin()) -> None:  # noqa: B008
         camera_from_table = invert(seen.table_from_camera)
-        self.seen, self.common = seen, list(dict.fromkeys(model for model, _ in parts))
+        self.seen, self.bin, self.common = seen, bin_, bin_.classes
         built_in = Library.load()  # whoever adds objects of their own expects to see those
         self.likely = self.common or [m for m in library if m.name not in built_in] or list(library)
-        evidence, cell = Evidence.of(seen), furniture(seen, self.likely, parts)
+        evidence, cell = Evidence.of(seen), furniture(seen, self.likely, bin_.parts)
         self.evidence = evidence._replace(foreground=evidence.foreground & ~cell)
         self.fixtures = [box.moved(camera_from_table).body for box in seen.fixtures]
         self.library, self.named = library.serving(self.fixtures), library
@@ -123,7 +124,8 @@ class Scorer:
             1.0 if is_named else 1.0 - doubt,
             _EDGES if mask or is_common else _UNEXPECTED_EDGES,
             0.0 if self.seen.floor.leeway else _RESTING,
-            bool(self.common),
+            _COPY if self.common else 0.0,
+            _SEAM if self.bin.is_packed else 0.0,
             self.least_area + _UNNAMED * (not (is_named or is_common)) * model.area,
             self._instances.get(mask, 0.0),
             *self._region,
@@ -146,13 +148,11 @@ def scored(
     misplaced += _outside(field, pose, terms.region, terms.half_sides)
     weight = terms.weight - terms.edges * (1 - image.edges)
     weight += terms.resting * (abs(lowest) < 2 * sight.tolerance)
-    score = -_UNKNOWN * image.area - image.penalty - terms.cost - OVERLAP * misplaced * area
-    score -= _SPLIT * max(terms.instance - image.area, 0)
-    if terms.in_bin:
-        # Or scraps would replace whole parts, and one wide face two with a seam between.
-        weight -= _COPY * np.exp(-image.area / (_GLIMPSE * area))
-        score += _SEAM * image.outline * (image.edges - _PRINT)
-    return image, score + weight * image.gains.sum()
+    weight -= terms.copy * np.exp(-image.area / (_GLIMPSE * area))  # or scraps replace whole parts
+    score = weight * image.gains.sum() - _UNKNOWN * image.area - image.penalty - terms.cost
+    # Or one wide face would do as well as two with a seam between them.
+    score += terms.seam * image.outline * (image.edges - _PRINT)
+    return image, score - OVERLAP * misplaced * area - _SPLIT * max(terms.instance - image.area, 0)
 
 
 @inline_kernel

@@ -19,12 +19,12 @@ from hidden_support_ros.geometry.poses import invert
 from hidden_support_ros.geometry.render import HIDDEN_SHARE
 from hidden_support_ros.objects.estimate import Estimate, Fit
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.objects.model import Body
-from hidden_support_ros.registration.bins import common_parts, play_of
+from hidden_support_ros.registration.bins import Bin
 from hidden_support_ros.registration.confidence import cues_of, shipped_calibration
 from hidden_support_ros.registration.polish import best_fit, fine_target
-from hidden_support_ros.registration.pool import Candidate, Pool
+from hidden_support_ros.registration.pool import GOOD, Candidate, Pool
 from hidden_support_ros.registration.proposals import Proposer, Seed
+from hidden_support_ros.registration.rows import open_rows
 from hidden_support_ros.registration.scale import best_scale
 from hidden_support_ros.registration.scoring import Scorer
 from hidden_support_ros.registration.seeds import Seeds
@@ -32,10 +32,7 @@ from hidden_support_ros.registration.seeds import Seeds
 _log = logging.getLogger(__name__)
 _Search = Callable[[np.random.Generator], list[Candidate]]
 
-_CERTAIN = 0.1  # the share of an object's surface that fixes its pose
-_GOOD = 0.8  # the quality of a fit that nothing much speaks against
 _TELLING = 1e-3  # m^2: a region whose shape can refute its label
-_OUTLINED = 0.75  # the mean edge strength around such a fit
 _EXISTS = 0.7  # the probability that an object with no label needs: a box is the safer answer
 _FLAT = 0.9  # the length of the mean normal of what is all one face
 _PASSES = 2
@@ -56,7 +53,7 @@ class Registration:
         self, seen: Observation, library: Library, config: FitConfig, rng: np.random.Generator
     ) -> None:
         self._config, self._rng = config, rng
-        self._start(seen, library)
+        self._start(seen, library, Bin())
 
     def scale(self, frame: Frame) -> float:
         """By the first objects found, so that little is lost if the search must start again."""
@@ -72,8 +69,8 @@ class Registration:
         self.specialise()
         before: list[Candidate] = []
         for _ in range(_PASSES):
-            if self.scorer.common:
-                self.pool.add(self._proposer([]).in_rows(self.pool.rows()))
+            if self.scorer.bin.is_packed:
+                self.pool.add(self._proposer([]).in_rows(open_rows(self.pool)))
             now = self.pool.chosen
             self.reconsider(np.array([each not in before for each in now], bool))
             self.explain()
@@ -82,11 +79,9 @@ class Registration:
     def specialise(self) -> None:
         """In a bin of identical parts, start again from the fits and with what they tell."""
         seen, chosen, earlier = self._seen, self.pool.chosen, self.pool.candidates
-        parts = common_parts([each for each in chosen if each.is_named or _is_sound(each)])
-        if not parts or all(each.id for each in chosen):
+        if all(each.id for each in chosen) or not (bin_ := Bin.of(self.pool, seen)).parts:
             return
-        bodies = [each.body for each in parts]
-        self._start(replace(seen, play=play_of(parts, seen)), self.scorer.named, bodies)
+        self._start(replace(seen, play=bin_.play), self.scorer.named, bin_)
         proposer = self._proposer([])
         self._run([partial(proposer.climbed, each) for each in chosen])
         self.pool.add(
@@ -104,7 +99,7 @@ class Registration:
             body = old.body.moved(camera_from_table)
             if len(pixels := self._seeds.on(body)):
                 found += proposer.polished(body, self._seeds.seed(pixels, [body.model], 0), old.id)
-        self.pool.add(each for each in found if each.quality > _GOOD / 2)
+        self.pool.add(each for each in found if each.quality > GOOD / 2)
 
     def explain(self, rounds: int = _MAX_ROUNDS) -> None:
         """Largest first, so that objects that show little are placed among known neighbours."""
@@ -112,7 +107,7 @@ class Registration:
             before = self.pool.chosen
             if not (seeds := self._seeds.batch(before)):
                 return
-            proposer = self._proposer([each for each in before if _is_certain(each)])
+            proposer = self._proposer([each for each in before if each.is_certain])
             searches = [partial(self._search, proposer, seed) for seed in seeds]
             for seed in seeds:
                 searches += [
@@ -129,7 +124,7 @@ class Registration:
         spheres = np.reshape([each.body.sphere for each in chosen], (-1, 4))
         gaps = cdist(spheres[:, :3], spheres[:, :3]) - spheres[:, 3:] - spheres[:, 3]
         near, is_disturbed = gaps < spheres[:, 3:], (gaps < 0) @ is_new
-        certain = np.array([_is_certain(each) for each in chosen], bool)
+        certain = np.array([each.is_certain for each in chosen], bool)
         scores = np.array([each.score for each in chosen])
         np.fill_diagonal(near, False)
         for index, each in enumerate(chosen):
@@ -137,7 +132,7 @@ class Registration:
             is_settled = certain[index] and not (is_copy and self._is_flat(each))
             if is_settled or each.id or not is_disturbed[index]:
                 continue
-            is_clean = each.quality > _GOOD and each.image.penalty < 0.02 * each.image.area
+            is_clean = each.quality > GOOD and each.image.penalty < 0.02 * each.image.area
             seed = self._seeds.seed(each.image.pixels, [each.body.model], 0.7 if is_clean else 2)
             if seed.label < 0:
                 models = self._seeds.classes_for(seed.pixels, self.scorer.likely)
@@ -162,8 +157,8 @@ class Registration:
             )
         return parallel_map(lambda job: self._estimate(claimed, *job), jobs)
 
-    def _start(self, seen: Observation, library: Library, parts: Sequence[Body] = ()) -> None:
-        self._seen, self.scorer = seen, Scorer(seen, library, parts)
+    def _start(self, seen: Observation, library: Library, bin_: Bin) -> None:
+        self._seen, self.scorer = seen, Scorer(seen, library, bin_)
         # No pose is surer than about half a pixel, however fine the depth.
         self.pool = Pool(self.scorer.library, max(seen.tolerance + seen.play, 1.2 * seen.pixel) / 2)
         self._seeds = Seeds(self.scorer, self._rng)
@@ -186,7 +181,7 @@ class Registration:
         # What is followed must not flip from frame to frame.
         rivals = [] if each.id else self.pool.rivals(index, self.scorer.resolution(each.body.model))
         body = best_fit(self.scorer, each.body, rivals, target).moved(seen.table_from_camera)
-        count, is_certain = len(pixels) * seen.stride**2, _is_certain(each)
+        count, is_certain = len(pixels) * seen.stride**2, each.is_certain
         anchors = seen.surfaces.oriented(rng.permutation(pixels)[: 0 if is_certain else 48])
         is_barely_visible = count < HIDDEN_SHARE * seen.depth.size
         fit = Fit(body.pose, target, anchors, each.mask, count, is_certain, is_barely_visible)
@@ -206,7 +201,7 @@ class Registration:
 
         def is_settled() -> bool:
             best = max(found, key=lambda each: each.score)
-            return best.quality > _GOOD and best.image.area > 0.85 * area
+            return best.quality > GOOD and best.image.area > 0.85 * area
 
         if seed.label < 0 or len(seed.models) > 1:
             if area > _TELLING and not seed.is_part and not is_settled():
@@ -258,13 +253,3 @@ class Registration:
 
     def _proposer(self, settled: Sequence[Candidate]) -> Proposer:
         return Proposer(self.scorer, settled, self._config.starts)
-
-
-def _is_sound(candidate: Candidate) -> bool:
-    """Enough of the object shows to fix its pose, and its pixels agree."""
-    return candidate.image.area > _CERTAIN * candidate.body.model.area and candidate.quality > _GOOD
-
-
-def _is_certain(candidate: Candidate) -> bool:
-    image = candidate.image
-    return _is_sound(candidate) and image.penalty < 0.05 * image.area and image.edges > _OUTLINED
