@@ -34,7 +34,7 @@ setup(
     maintainer=MANIFEST.findtext("maintainer"),
     maintainer_email=MANIFEST.find("maintainer").get("email"),
     license=" AND ".join(entry.text for entry in MANIFEST.findall("license")),
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # rclpy is built for its distribution's Python, and this is Humble's
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={
         NAME: ["models/*.safetensors", "models/*.json", "models/objects/*.npz", "models/**/*.md"]

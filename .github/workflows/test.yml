@@ -42,6 +42,6 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.10"
+          python-version-file: .python-version
       - run: scripts/demo
       - run: scripts/test

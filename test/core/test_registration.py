@@ -11,7 +11,13 @@ from hypothesis import strategies as st
 from scenes import CRACKERS, SOUP, block, codes, gaps, resting, view_of
 from scipy.ndimage import gaussian_filter
 
-from hidden_support_ros import Scene
+from hidden_support_ros import Config, Scene
+from hidden_support_ros.cell.survey import observe
+from hidden_support_ros.geometry.poses import invert
+from hidden_support_ros.objects.model import Body, save_model
+from hidden_support_ros.pipeline import Pipeline
+from hidden_support_ros.registration.climbing import DRAWS, climb
+from hidden_support_ros.registration.scoring import Scorer, Shape
 from hidden_support_ros._util import threads
 from hidden_support_ros.evaluation.inputs import Inputs
 from hidden_support_ros.evaluation.matching import matched, surface_distances
@@ -156,3 +162,41 @@ def test_the_poses_do_not_depend_on_the_number_of_threads(pipeline, demo, librar
     first = replace(pipeline.imagine(frame), timing_ms={})
     monkeypatch.setattr(threads, "THREADS", 1)
     assert replace(pipeline.imagine(frame), timing_ms={}).to_json() == first.to_json()
+
+
+def test_packed_cartons_are_posed_by_their_narrow_ends(knowing):
+    """The widest face covers two or three ends, and has only the seams against it."""
+    pipeline, library, carton = knowing(part("carton_large"))
+    upright = resting(carton, up=0)
+    sides = np.ptp(carton.mesh.vertices @ upright.pose[:3, :3].T, axis=0)[:2] + 0.001
+    cartons = [resting(carton, *(np.array(at) - 1.5) * sides, up=0) for at in np.ndindex(4, 4)]
+    view = view_of(library, cartons, eye=(0, -0.2, 0.9))
+    assert all_posed(cartons, pipeline.imagine(Inputs().of_view(view, library)), library, 0.005)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_climbing_slides_a_flat_face_home_and_keeps_it_in_its_plane(knowing, seed):
+    _, library, sheet = knowing(part("sheet_large"))
+    rng, true = np.random.default_rng(seed), resting(sheet, z=0.02)
+    view = view_of(library, [true], eye=(0, -0.1, 0.4))
+    scorer = Scorer(replace(observe(view.frame, library, rng), play=0.0005), library)
+    camera_from_table = invert(view.table_from_camera)
+    start = resting(sheet, *rng.choice([-0.008, 0.008], 2), z=0.02, turn=rng.uniform(-0.2, 0.2))
+    pose, mask = camera_from_table @ start.pose, scorer.seen.surfaces.ids.min()
+    terms, draws = scorer.terms(sheet, int(mask), 0), rng.random((150, DRAWS))
+    climb(scorer.evidence, Shape.of(sheet), pose, terms, draws, *scorer.alone)
+    error = Body(sheet, view.table_from_camera @ pose).centre - true.centre
+    assert np.linalg.norm(error) < 0.004
+    assert abs(error[2]) < 0.0002
+
+
+def test_the_users_own_parts_are_sought_before_built_in_ones_of_like_size(tmp_path):
+    soap = prepare(trimesh.creation.box((0.095, 0.068, 0.036)), "soap", 0.1)
+    save_model(soap, tmp_path / "soap.npz")
+    pipeline = Pipeline(Config(method="visible", library=str(tmp_path)))
+    library, soap = pipeline.library, pipeline.library["soap"]
+    flat = resting(soap)
+    sides = np.ptp(soap.mesh.vertices @ flat.pose[:3, :3].T, axis=0)[:2] + 0.001
+    bars = [resting(soap, *(np.array(at) - 1) * sides) for at in np.ndindex(3, 3)]
+    scene = pipeline.imagine(Inputs("none").of_view(view_of(library, bars), library))
+    assert all_posed(bars, scene, library, 0.005)
