@@ -10,13 +10,14 @@ from scenes import CRACKERS, PUDDING, SOUP, block, codes, gaps, resting, view_of
 
 from hidden_support_ros import Config, InputError, Scene
 from hidden_support_ros.cell.sensor import mended
+from hidden_support_ros.cell.survey import observe
 from hidden_support_ros.evaluation.inputs import Inputs
 from hidden_support_ros.geometry.poses import make_pose, transform
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.simulation.parts import part
-from hidden_support_ros.simulation.totes import Tote
+from hidden_support_ros.simulation.totes import Tote, pack_goods
 from hidden_support_ros.simulation.views import take_view
 
 TOTE = Tote(np.array([0.3, 0.22, 0.14]), 0.02)
@@ -70,6 +71,27 @@ def test_with_no_masks_flat_parts_tile_neither_a_totes_floor_nor_its_walls(knowi
     assert len(scene.visible) == 2
     assert not scene.warnings
     assert gaps(parts, scene.visible, library).max() < 0.003
+
+
+@pytest.mark.parametrize("masks", ["classes", "none"])
+def test_a_thin_floor_is_not_mixed_up_with_the_table_around_it(library, masks):
+    tote = TOTE._replace(floor=0.006)
+    view = view_of(library, [resting(library[SOUP], z=tote.floor, up=2)], tote.fixtures)
+    for seed in range(4):
+        seen = observe(Inputs(masks).of_view(view, library), library, np.random.default_rng(seed))
+        height = view.table_from_camera[2, 3] - seen.table_from_camera[2, 3]
+        assert height == pytest.approx(tote.floor, abs=0.001)
+        assert seen.noise < 0.0005
+
+
+def test_with_no_masks_the_tops_of_packed_goods_are_no_floor(knowing):
+    _, library, carton = knowing(part("carton_medium"))
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        goods = pack_goods(TOTE, lambda _: carton, rng)
+        view = view_of(library, goods, TOTE.fixtures, (0, -0.1, 0.5))
+        seen = observe(Inputs("none").of_view(view, library), library, rng)
+        assert view.table_from_camera[2, 3] - seen.table_from_camera[2, 3] < TOTE.floor + 0.002
 
 
 @given(length=st.floats(0.15, 0.6))

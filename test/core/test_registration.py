@@ -12,17 +12,17 @@ from scenes import CRACKERS, SOUP, block, codes, gaps, resting, view_of
 from scipy.ndimage import gaussian_filter
 
 from hidden_support_ros import Config, Scene
-from hidden_support_ros.cell.survey import observe
-from hidden_support_ros.geometry.poses import invert
-from hidden_support_ros.objects.model import Body, save_model
-from hidden_support_ros.pipeline import Pipeline
-from hidden_support_ros.registration.climbing import DRAWS, climb
-from hidden_support_ros.registration.scoring import Scorer, Shape
 from hidden_support_ros._util import threads
+from hidden_support_ros.cell.survey import observe
 from hidden_support_ros.evaluation.inputs import Inputs
 from hidden_support_ros.evaluation.matching import matched, surface_distances
+from hidden_support_ros.geometry.poses import invert
+from hidden_support_ros.objects.model import Body, save_model
 from hidden_support_ros.objects.prepare import prepare
+from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.registration.choice import choose
+from hidden_support_ros.registration.climbing import DRAWS, climb
+from hidden_support_ros.registration.scoring import Scorer, Shape
 from hidden_support_ros.simulation.parts import part
 
 MASKS = ["classes", "instances", "both", "none"]
