@@ -95,13 +95,12 @@ class Pipeline:
             return job, Outcome(self._warned(job, scene, here), here, is_reused=True)
         if not (here and job.seen.has_gravity):
             return job, self.compose(job, here, elsewhere)
-        beliefs = self.believe(job, job.prior.fused(here))
-        deadline = job.watch.start + (self.config.search.deadline or np.inf)
-        is_finished = time.perf_counter() < deadline
-        scene = self.describe(job, beliefs)
+        here = job.prior.named(here)
+        scene = self.describe(job, self.believe(job, job.prior.fused(here)))
+        is_finished = self._is_finished(job, scene)
         scene = self.choose_view(job, scene)
-        scene = self.plan_picks(job, scene)
-        return job, Outcome(self._warned(job, scene, here), here, elsewhere, is_finished)
+        scene = self._warned(job, self.plan_picks(job, scene), here)
+        return job, Outcome(scene, here, elsewhere, is_finished)
 
     def _visible(self, job: Job) -> tuple[Job, Outcome]:
         job, visible = self.register(job)
@@ -171,13 +170,13 @@ class Pipeline:
         self, job: Job, here: list[Estimate], elsewhere: Sequence[Estimate] = ()
     ) -> Outcome:
         """A scene with no physics, and so with no hidden objects in view."""
-        shown = job.prior.fused([each for each in here if each.kind != "hidden" or not each.id])
-        scene = Scene.of(job.prior.names.give(shown), job.seen.table_from_camera)
+        shown = job.prior.names.give(each for each in here if each.kind != "hidden" or not each.id)
+        scene = Scene.of(job.prior.fused(shown), job.seen.table_from_camera)
         floor = scene.world_from_table if job.seen.has_gravity else None
         scene = self._warned(job, replace(scene, world_from_table=floor), shown)
         if self.config.method != "full" or not job.seen.has_gravity:
             elsewhere = [each for each in elsewhere if each.kind != "hidden"]
-        return Outcome(scene, here, elsewhere)
+        return Outcome(scene, shown, elsewhere)
 
     def choose_view(self, job: Job, scene: Scene) -> Scene:
         view = next_view(scene, job.seen, job.prior.viewpoints, self.library, self.config.next_view)
@@ -189,6 +188,11 @@ class Pipeline:
         scene = plan(scene, self.library, job.seen.noise, held, job.seen.up, job.seen)
         job.watch.lap("picks")
         return scene.without([each.id for each in job.seen.fixed_bodies])
+
+    def _is_finished(self, job: Job, scene: Scene) -> bool:
+        """A scene that stands needs no more search, however late it is."""
+        deadline = job.watch.start + (self.config.search.deadline or np.inf)
+        return time.perf_counter() < deadline or not any(each.unexplained for each in scene.objects)
 
     def _warned(self, job: Job, scene: Scene, estimates: list[Estimate]) -> Scene:
         return replace(

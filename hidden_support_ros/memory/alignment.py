@@ -1,4 +1,4 @@
-"""The rigid motion that lays the known objects on a new view, and whose motion it was."""
+"""The rigid motion that lays the known objects on a new view."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -27,13 +27,12 @@ from hidden_support_ros.objects.model import Body
 REACH = 0.1  # the most by which a view can be off
 _SPACING = 0.02  # of the starts of a wide search
 _NONE = 0.001  # plus half the noise: a motion that is none
-_STEADY = 0.003  # a camera that moved less than this stood still
 
 _TURN = np.radians(10)  # the most by which a view can be turned
-_HAND_EYE = 0.15  # an error of 3 cm and 3 degrees shifts the view by this share of a camera's move
 _POINTS, _ROUGH_POINTS, _FINALISTS = 600, 48, 6
 _GOOD, _FAIR = 0.7, 0.35  # shares of the points near the objects that a motion explains
 _BETTER = 1.4  # times what the nearest motion explains, which a far one must
+_CLEARLY = 1.3  # times what an object explains after a motion, which it did before if it stayed
 _SHOWN = 4.0  # points that make an object a witness
 _GRID = _SPACING * np.array(list(product(range(-4, 5), range(-4, 5), range(-2, 3))), float)
 _STARTS = _GRID[np.linalg.norm(_GRID * [1, 1, 1.6], axis=1) <= REACH - _SPACING / 2]
@@ -50,16 +49,29 @@ class Misalignment(NamedTuple):
         shift, turn = transform(motion, point) - point, turn_between(np.eye(4), motion)
         return cls(float(np.linalg.norm(shift)), float(np.linalg.norm(turn)))
 
+    def covers(self, first: Pose, second: Pose) -> bool:
+        """Whether two cameras differ by less than this."""
+        return bool(np.less(self.of(invert(first) @ second, np.zeros(3)), self).all())
+
 
 class Match(NamedTuple):
     """A motion of the known objects, in the table's frame."""
 
     motion: Pose
     support: Values  # how many points each object explains after it
+    before: Values | float = np.inf  # and before it, if it is a motion at all
 
     @property
     def witnesses(self) -> Indices:
         return np.flatnonzero(self.support > _SHOWN)
+
+    @property
+    def moved(self) -> Indices:
+        return np.flatnonzero(self.support > np.maximum(self.before, _SHOWN))
+
+    @property
+    def stayed(self) -> Indices:
+        return np.flatnonzero(self.before > np.maximum(_CLEARLY * self.support, _SHOWN))
 
 
 def match(bodies: Sequence[Body], seen: Observation) -> Match | None:
@@ -81,7 +93,7 @@ def match(bodies: Sequence[Body], seen: Observation) -> Match | None:
         return Match(motion, _fit(fields, poses, points[:count], eye, motion, first, last, steps))
 
     def explained(found: Match) -> float:
-        is_plausible = np.less(Misalignment.of(found.motion, np.zeros(3)), (REACH, _TURN)).all()
+        is_plausible = Misalignment(REACH, _TURN).covers(np.eye(4), found.motion)
         return float(found.support.sum() / len(points) * is_plausible)
 
     still = fitted(np.eye(4), _POINTS, fine, fine, 0)
@@ -90,29 +102,14 @@ def match(bodies: Sequence[Body], seen: Observation) -> Match | None:
         starts = (make_pose(translation=shift) for shift in _STARTS)
         rough = [fitted(start, _ROUGH_POINTS, _SPACING, _SPACING / 2, 3) for start in starts]
         rough.sort(key=lambda each: -each.support.sum())
-        finalists = (fitted(m, _POINTS, _SPACING, fine, 12) for m, _ in rough[:_FINALISTS])
+        finalists = (fitted(m, _POINTS, _SPACING, fine, 12) for m, *_ in rough[:_FINALISTS])
         far = max(finalists, key=explained)
         best = far if explained(far) > max(_BETTER * explained(best), _FAIR) else best
     shift, turn = Misalignment.of(best.motion, np.zeros(3))
     is_moved = shift + turn * np.ptp(points, axis=0).max() / 2 > _NONE + seen.noise / 2
     if is_moved and explained(best) > max(1.03 * explained(still), _FAIR):
-        return best._replace(motion=invert(centred) @ best.motion @ centred)
+        return Match(invert(centred) @ best.motion @ centred, best.support, still.support)
     return still if explained(still) > _FAIR else None
-
-
-def is_the_cameras(change: Pose, before: Pose, now: Pose, heap: Vector) -> bool:
-    """Whether a `change` of the camera's pose from `now`, in the world, corrects an error of it.
-
-    A hand-eye error changes only as the camera moves. And a pose can jump while it does not move.
-    """
-
-    def way(first: Pose, second: Pose) -> float:
-        shift, turn = Misalignment.of(second @ invert(first), first[:3, 3])
-        return shift + turn * float(np.linalg.norm(heap - first[:3, 3]))
-
-    moved, needed = way(before, now), Misalignment.of(change, heap).metres
-    stood_still = way(before, change @ now) < max(_STEADY, moved / 4)
-    return moved > _NONE and (stood_still or needed < _HAND_EYE * moved + _STEADY)
 
 
 def _points_near(bodies: Sequence[Body], seen: Observation) -> Points:

@@ -4,15 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import cdist
 
+from hidden_support_ros.memory.motion import heaps_of
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.scene import Alternative, Scene, SceneObject
 
-# Metres.
-_APART = 0.02  # between the spheres around two objects that cannot touch
-_SUNKEN = 0.02  # an object whose centre is so far under this view's floor stands on another
+_SUNKEN = 0.02  # metres: an object whose centre is so far under this view's floor stands on another
 
 
 def split_by_view(estimates: Sequence[Estimate]) -> tuple[list[Estimate], list[Estimate]]:
@@ -20,10 +17,8 @@ def split_by_view(estimates: Sequence[Estimate]) -> tuple[list[Estimate], list[E
     is_seen = np.array([each.origin == "seen" for each in estimates], bool)
     if is_seen.all():
         return list(estimates), []
-    spheres = np.array([each.body.sphere for each in estimates])
-    gaps = cdist(spheres[:, :3], spheres[:, :3]) - spheres[:, 3] - spheres[:, 3:]
-    is_above = is_seen | (spheres[:, 2] > -_SUNKEN)
-    heaps = connected_components((gaps < _APART) & np.outer(is_above, is_above))[1]
+    is_above = np.array([each.body.centre[2] > -_SUNKEN for each in estimates])
+    heaps = heaps_of(estimates, is_seen | is_above)
     is_here = np.isin(heaps, heaps[is_seen])
     return (
         [each for each, here in zip(estimates, is_here, strict=True) if here],

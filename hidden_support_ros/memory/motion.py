@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 
-from hidden_support_ros._util.arrays import Pose
+from hidden_support_ros._util.arrays import Flags, Indices, Pose
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.field import signed_distances
 from hidden_support_ros.geometry.icp import align
@@ -19,10 +21,12 @@ from hidden_support_ros.objects.orientations import look_alikes
 STRAY = 0.15  # the farthest that an object may have moved and keep its id
 _STILL = 0.002  # plus the noise: a change of pose that is none
 _TOUCHING = 0.012
+_APART = 0.02  # between the spheres around two objects that cannot touch
 _LIFTED = 0.012  # an object that rose or fell so far has left what was under it
 _AS_GOOD = 0.0003  # of mean residual, between two fits
 
 _ROUND = 8  # an object with more symmetries than this does not show how it is turned
+_OUTVOTED = 4  # objects that move, for each that seems to stay, in a heap that moves as one
 _POINTS = 200
 
 
@@ -81,6 +85,27 @@ def turned_like(
         if misfit(in_view) < bound and not is_exposed(body):
             return body
     return Body(model, max(pose @ model.symmetries, key=likeness))
+
+
+def moving_with(
+    moved: Sequence[Estimate], stayed: Sequence[Estimate], everything: Sequence[Estimate]
+) -> list[str]:
+    """The ids of those that `moved`, and all of each heap that moves as one, as on a conveyor."""
+    loose = [each for each in everything if not each.fixed]
+    ids, heaps = np.array([each.id for each in loose]), heaps_of(loose)
+    pro, contra = (
+        np.bincount(heaps[np.isin(ids, [each.id for each in votes])], minlength=len(loose))
+        for votes in (moved, stayed)
+    )
+    is_whole = (pro > 1) & (pro > _OUTVOTED * contra)
+    return [each.id for each in moved] + ids[is_whole[heaps]].tolist()
+
+
+def heaps_of(estimates: Sequence[Estimate], joins: Flags | bool = True) -> Indices:
+    """A number for each, shared by those that may touch. One that `joins` nothing is alone."""
+    spheres = np.reshape([each.body.sphere for each in estimates], (-1, 4))
+    gaps = cdist(spheres[:, :3], spheres[:, :3]) - spheres[:, 3] - spheres[:, 3:]
+    return np.asarray(connected_components((gaps < _APART) & np.outer(joins, joins))[1])
 
 
 def carried(unseen: Body, moves: Sequence[tuple[Body, Body]]) -> Body | None:

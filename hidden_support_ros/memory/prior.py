@@ -88,7 +88,7 @@ class Prior:
     def identify(self, visible: Sequence[Estimate]) -> list[Estimate]:
         """A new object takes the id and the turn of one within reach whose place is refuted.
 
-        One that has stayed keeps its very pose.
+        One that has stayed, or has only moved with its heap, keeps its very pose.
         """
         judge, followed = self.judge(visible), {each.id for each in visible}
         named, new = list(visible), [index for index, each in enumerate(visible) if not each.id]
@@ -102,12 +102,19 @@ class Prior:
         for index, old in pairs(found, lost, may_be):
             body = turned_like(found[index], old.body, self.seen, judge.is_exposed)
             named[new[index]] = replace(found[index], id=old.id).refitted(body)
-        bodies = {old.id: old.body for old in self.last}
+        bodies = {old.id: old.body for old in self.estimates}
         return [
             each.refitted(bodies[each.id])
             if each.id and has_stayed(each, bodies[each.id], self.seen)
             else each
             for each in named
+        ]
+
+    def named(self, estimates: Sequence[Estimate]) -> list[Estimate]:
+        """With ids, but for the barely visible ones: the search takes an id for a settled pose."""
+        return [
+            self.names.give([each])[0] if each.fit and not each.fit.is_barely_visible else each
+            for each in estimates
         ]
 
     def may_have_moved(self, new: Estimate, old: Estimate) -> bool:
@@ -122,15 +129,18 @@ class Prior:
         """Each visible object, fitted to all its views. Only a new viewpoint moves one."""
         table_from_world = np.linalg.inv(self._world_from_table)
         views = [view for view in self.views if not view.is_from(self.world_from_camera)]
-        bodies, improved = {old.id: old.body for old in self.last}, []
-        for each in estimates:
-            in_world = each.body.moved(self._world_from_table)
-            if each.fit and (readings := [r for view in views for r in view.readings_of(in_world)]):
-                better = fused(each, [transform(table_from_world, r) for r in readings], self.seen)
-                is_kept = not self.is_new_viewpoint and each.body is bodies.get(each.id)
-                each = better.refitted(each.body) if is_kept else better
-            improved.append(each)
-        return improved
+        bodies = {old.id: old.body for old in self.last}
+
+        def improved(each: Estimate) -> Estimate:
+            readings = [view.readings[each.id] for view in views if each.id in view.readings]
+            if not (each.fit and readings):
+                return each
+            moved = [r._replace(points=transform(table_from_world, r.points)) for r in readings]
+            better = fused(each, moved, self.seen)
+            is_kept = not self.is_new_viewpoint and each.body is bodies.get(each.id)
+            return better.refitted(each.body) if is_kept else better
+
+        return list(map(improved, estimates))
 
     def remembered(self, present: Sequence[Estimate]) -> list[Estimate]:
         """The objects of the library that were seen earlier, and that this view does not refute."""
@@ -146,7 +156,7 @@ class Prior:
         return [old for old in self.estimates if not old.body.model.box and old.id not in ids]
 
     def _unrefuted(self, unseen: Sequence[Estimate], present: Sequence[Estimate]) -> list[Estimate]:
-        """What is hidden goes with the objects over it, if they slide."""
+        """What does not show goes with the objects that it touches, if they slide."""
         judge, before = self.judge(present), {old.id: old.body for old in self.last}
         moves = [(before[each.id], each.body) for each in present if each.id in before]
         any_moved = any(old is not new for old, new in moves)
@@ -154,7 +164,9 @@ class Prior:
         kept = []
         for old in unseen:
             places: list[Body] = [old.body]
-            if old.kind == "hidden" and any_moved and (moved := carried(before[old.id], moves)):
+            if old.id in self.shifts:
+                places.append(before[old.id])
+            elif any_moved and (moved := carried(old.body, moves)):
                 # What was seen there is better evidence than that a cover took it along.
                 places.insert(old.origin != "imagined" and any_stayed, moved)
             verdicts = (judge.verdict(replace(old, body=body)) for body in places)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hidden_support_ros._util.arrays import Points
 from hidden_support_ros.cell.observation import Observation
-from hidden_support_ros.geometry.poses import invert, transform
+from hidden_support_ros.geometry.poses import invert, transform, unit
 from hidden_support_ros.geometry.render import HIDDEN_SHARE
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
@@ -51,7 +52,7 @@ class Judge:
             return None
         if old.kind == "hidden":
             return old
-        if old.fixed or self.sighting(old.body).covered < 0.7:
+        if old.fixed or self._is_outside(old.body) or self.sighting(old.body).covered < 0.7:
             return replace(old, origin="remembered", out_of_view=True)
         _log.debug("remembered %s: it is covered", old)
         probability = _COVERED * old.probability
@@ -60,10 +61,12 @@ class Judge:
     def refutation(self, old: Estimate) -> str:
         """Why an object cannot be where it was, if it cannot."""
         model, pose = old.body
+        if self._is_outside(old.body):
+            return ""
         sighting = self.sighting(old.body)
         if model.box and old.origin != "imagined":
             box = Box.of(old.body)
-            is_empty = self.room.emptiness(box) >= _HOLLOW
+            is_empty = self._emptiness(box) >= _HOLLOW
             is_taken = sighting.unread > 0.3 or not self.room.is_out_of_sight(box)
         else:
             is_empty = self.is_exposed(old.body)
@@ -98,6 +101,27 @@ class Judge:
             (depth == 0) & (surfaces.ids[rows, columns] != 0),
         )
         return Sighting(*(np.count_nonzero(each) / count for each in flags))
+
+    def _is_outside(self, body: Body) -> bool:
+        """Whether the sphere around it is wholly outside the image."""
+        centre = transform(invert(self.seen.table_from_camera), body.centre)
+        return bool((self._sides @ centre).max() > body.model.radius)
+
+    @cached_property
+    def _sides(self) -> Points:
+        """The outward normals of the four planes that bound the view."""
+        fx, fy, cx, cy, width, height = self.seen.camera
+        return unit(
+            np.array([[-fx, 0, -cx], [fx, 0, cx - width], [0, -fy, -cy], [0, fy, cy - height]])
+        )
+
+    def _emptiness(self, box: Box) -> float:
+        """This view's floor does not rule out a box that stands on a lower one."""
+        if box.pose[2, 3] > 0:
+            return self.room.emptiness(box)
+        core = np.maximum(box.size - 2 * self.seen.tolerance, 0) / box.size
+        points = transform(box.pose, core * box.body.model.field.surface[:_SAMPLES, :3])
+        return float(self.seen.shows_empty(points).mean())
 
     @cached_property
     def room(self) -> Room:

@@ -1,6 +1,5 @@
 """One lasting model of the cell, in the world's frame."""
 
-from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
@@ -8,25 +7,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.cell.floor import Floor
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.frame import Frame
-from hidden_support_ros.geometry.poses import axes_around, invert, make_pose, transform
-from hidden_support_ros.memory.alignment import REACH, Match, Misalignment, is_the_cameras, match
+from hidden_support_ros.geometry.poses import invert, make_pose, transform
+from hidden_support_ros.memory.alignment import Misalignment, match
 from hidden_support_ros.memory.answers import joined, restated
+from hidden_support_ros.memory.hand_eye import HandEye, rigid
+from hidden_support_ros.memory.motion import moving_with
 from hidden_support_ros.memory.prior import Prior
+from hidden_support_ros.memory.reuse import Snapshot, grip
 from hidden_support_ros.memory.rule import is_exact
-from hidden_support_ros.memory.views import Snapshot, View, with_view, world_from
+from hidden_support_ros.memory.views import View, with_view, world_from
 from hidden_support_ros.objects.estimate import Estimate, Names
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.scene import Notice, Scene
 
 MAX_REMEMBERED = 500  # objects in heaps that are out of view; those seen longest ago go first
-_SURE = 0.9
-_MISCALIBRATED = 0.004  # metres
-_RECENT, _STEADY = 15, 3  # views whose misalignment is kept, and the fewest that tell of an error
 _LATTICE = np.array(list(product(np.linspace(-0.5, 0.5, 9), repeat=3)))  # in a unit box
+_CUT = Notice(
+    "unfinished",
+    "the deadline ended the search while something still lacks a support; with a memory, the next "
+    "frames go on with it",
+)
 
 
 class Outcome(NamedTuple):
@@ -53,15 +56,11 @@ class Memory:
         self._start(is_posed=False)
 
     def _start(self, is_posed: bool) -> None:
-        self._is_posed = is_posed
+        self._is_posed, self._hand_eye = is_posed, HandEye()
         self._scene: Scene | None = None
         self._views: list[View] = []
         self._snapshot: Snapshot | None = None
-        self._grip: frozenset[str] = frozenset()
         self._unsettled: set[str] = set()  # the objects whose physics is unfinished or stale
-        self._correction = np.eye(4)  # from the world of a frame's pose to ours
-        self._aligned_at = np.eye(4)  # the last camera that saw what was known
-        self._misalignments: deque[Misalignment] = deque(maxlen=_RECENT)
         self.scale = 1.0  # that the last frame needed, which the next is likely to need too
 
     def forget(self, ids: Iterable[str]) -> None:
@@ -71,8 +70,7 @@ class Memory:
     @property
     def misalignment(self) -> Misalignment:
         """The median by which recent views from a moving camera were off."""
-        recent = list(self._misalignments)
-        return Misalignment(*np.median(recent if recent else [(0, 0)], axis=0).tolist())
+        return self._hand_eye.misalignment
 
     # The rest is for the pipeline, in the order of its stages.
 
@@ -84,27 +82,23 @@ class Memory:
             self._taken.add(self._to_forget.pop())
 
     def if_looking_away(self, frame: Frame, library: Library) -> Scene | None:
-        """The answer to a frame that shows nothing of its region, if anything is remembered."""
-        if not (self._scene and self._scene.objects and frame.region):
+        """The last answer, for a frame that shows nothing of its region."""
+        if not (self._scene and (region := frame.region)):
             return None
-        pose, region = self._pose(frame), frame.region
-        inside = transform(region.pose, region.size * _LATTICE)
-        if (
-            region.contains(pose[:3, 3], 0)
-            or frame.camera.sees(transform(invert(pose), inside)).any()
-        ):
+        pose = self._hand_eye.expected(frame)
+        inside = transform(invert(pose) @ region.pose, region.size * _LATTICE)
+        if region.contains(pose[:3, 3], 0) or frame.camera.sees(inside).any():
             return None
         estimates = [
             replace(each, origin="remembered", out_of_view=True) if item.kind != "hidden" else each
             for item in self._scene.objects
             if (each := item.estimate(library)).id not in self._taken
         ]
-        scene = replace(self._elsewhere(estimates), world_from_camera=pose, warnings=())
-        return self._close(scene)
+        return self._close(replace(self._elsewhere(estimates), world_from_camera=pose))
 
     def floor(self, frame: Frame, scale: float) -> Floor | None:
         """One that was seen where this camera looks, in its frame: objects may now cover it."""
-        pose = self._pose(frame)
+        pose = self._hand_eye.expected(frame)
         for view in self._views:
             if view.floor and frame.camera.sees(transform(invert(pose), view.heap)):
                 return view.floor._replace(plane=view.floor.plane @ pose * [1, 1, 1, scale])
@@ -112,52 +106,34 @@ class Memory:
 
     def recall(self, frame: Frame, seen: Observation, library: Library) -> Prior:
         """Align the view with what is known. If the camera is not to blame, the heap has moved."""
-        pose, taken = self._pose(frame), frozenset(self._taken)
+        pose, taken = self._hand_eye.expected(frame), frozenset(self._taken)
         prior = Prior(seen, library, self._names, pose, self._scene, self._views, taken)
         known = [each for each in prior.last if each.origin != "imagined" and each.id not in taken]
         exact = [each for each in known if is_exact(each.body)]
         known = exact if len(exact) > 1 else known
         if not (found := match([each.body for each in known], seen)):
             return prior
-        camera_from_table = invert(seen.table_from_camera)
-        shift = camera_from_table @ found.motion @ seen.table_from_camera
-        unscaled = make_pose(shift[:3, :3], shift[:3, 3] / seen.scale)
-        aligned = _rigid(pose @ invert(unscaled))
+        shift = invert(seen.table_from_camera) @ found.motion @ seen.table_from_camera
+        aligned = rigid(pose @ invert(make_pose(shift[:3, :3], shift[:3, 3] / seen.scale)))
         heap = transform(world_from(seen, pose), np.median(seen.heap, axis=0))
-        error = Misalignment.of(aligned @ invert(_given(frame)), heap)
-        is_plausible = error.metres < REACH and is_the_cameras(
-            aligned @ invert(pose), self._aligned_at, pose, heap
-        )
-        if len(found.witnesses) > 1 and (is_plausible or not self._is_posed):
+        if len(found.witnesses) > 1 and (error := self._hand_eye.error(frame, aligned, heap)):
             return replace(prior, world_from_camera=aligned, misalignment=error)
-        return replace(prior, shifts=dict.fromkeys(_movers(known, found, prior), shift))
+        moved, stayed = ([known[n] for n in each] for each in (found.moved, found.stayed))
+        if not moved:
+            return prior
+        return replace(prior, shifts=dict.fromkeys(moving_with(moved, stayed, prior.last), shift))
+
+    def is_unsettled(self, estimates: Sequence[Estimate]) -> bool:
+        """Whether their search was cut short, or one of their heap was taken out of view."""
+        return any(each.id in self._unsettled for each in estimates)
 
     def reused(
         self, prior: Prior, here: Sequence[Estimate], elsewhere: Sequence[Estimate]
     ) -> Scene | None:
-        """The last scene, if its search was finished and neither the heap nor the grip changed."""
-        last, seen = {each.id: each for each in prior.last}, prior.seen
-        if self._scene is None or prior.is_new_viewpoint or self._taken & last.keys():
+        """The last scene, if it was finished and still holds."""
+        if self._snapshot is None or self.is_unsettled(here):
             return None
-        if self._unsettled & {each.id for each in here} or self._grip != _grip(prior.last, seen):
-            return None
-
-        def is_as_it_was(each: Estimate) -> bool:
-            old = last.get(each.id)
-            return bool(old and old.body is each.body and old.kind == each.kind)
-
-        estimates = [*here, *elsewhere]
-        if len(estimates) == len(last) and all(map(is_as_it_was, estimates)):
-            return restated(self._scene, estimates)
-        # In the very same view, only noise makes a doubtful fit come, go or shift.
-        is_sure = (e for e in here if e.fit and e.fit.is_certain and e.probability > _SURE)
-        same_view = self._snapshot and self._snapshot.is_like(seen, prior.world_from_camera)
-        was_seen = all(
-            last[e.id].origin == "seen" for e in here if e.id in last and e.fit and e.fit.is_certain
-        )
-        if same_view and was_seen and all(e.id in last for e in is_sure):
-            return self._scene
-        return None
+        return self._snapshot.answer(prior, here, elsewhere)
 
     def keep(self, frame: Frame, prior: Prior, outcome: Outcome) -> Scene:
         """Take in a frame's outcome, and return the whole scene in the world."""
@@ -165,23 +141,21 @@ class Memory:
         if outcome.is_reused:
             scene = replace(scene, world_from_camera=pose)
         else:
+            held = grip([item.estimate(prior.library) for item in scene.objects], seen)
+            self._snapshot = Snapshot(seen, pose, held)
             named = {item.id for item in scene.objects}
-            self._grip = _grip([item.estimate(prior.library) for item in scene.objects], seen)
             scene = scene.scaled(1 / seen.scale, prior.library).seen_from(pose)
             scene = joined(scene, self._elsewhere(outcome.elsewhere[:MAX_REMEMBERED]))
             self._unsettled = (
                 self._unsettled - named if outcome.is_finished else self._unsettled | named
             )
-            self._snapshot = Snapshot(seen, pose)
-        if prior.misalignment and self._is_posed and prior.is_new_viewpoint:
-            self._misalignments.append(prior.misalignment)
-        if not prior.last or any(each.origin == "seen" and each.id for each in outcome.here):
-            self._aligned_at = pose
-        if prior.misalignment:
-            self._correction = _rigid(pose @ invert(_given(frame)))
+        if not prior.last or any(each.origin == "seen" and not each.fixed for each in outcome.here):
+            news = prior.misalignment if prior.is_new_viewpoint else None
+            self._hand_eye.settle(frame, pose, news)
         self._views = with_view(prior.views_now, View.of(seen, pose, outcome.here))
         self.scale = seen.scale
-        return self._close(scene)
+        scene = self._close(scene)
+        return scene if outcome.is_finished else replace(scene, warnings=(*scene.warnings, _CUT))
 
     def _elsewhere(self, estimates: Sequence[Estimate]) -> Scene:
         """The last answer for these objects. If one has gone, the rest are to be looked at anew."""
@@ -195,37 +169,4 @@ class Memory:
         self._scene = scene
         self._unsettled &= {item.id for item in scene.objects}
         self._taken.clear()
-        metres, radians = self.misalignment
-        if len(self._misalignments) < _STEADY or metres < _MISCALIBRATED:
-            return scene
-        message = (
-            f"the camera's views disagree by {1000 * metres:.0f} mm and "
-            f"{np.degrees(radians):.1f} degrees, and are aligned to the first; check the hand-eye "
-            "calibration"
-        )
-        return replace(scene, warnings=(*scene.warnings, Notice("calibration", message)))
-
-    def _pose(self, frame: Frame) -> Pose:
-        return np.asarray(self._correction @ _given(frame))
-
-
-def _given(frame: Frame) -> Pose:
-    return np.eye(4) if frame.world_from_camera is None else _rigid(frame.world_from_camera)
-
-
-def _rigid(pose: Pose) -> Pose:
-    """Rounding, in a file or over many frames, must not shear what is remembered."""
-    if np.abs(pose[:3, :3] @ pose[:3, :3].T - np.eye(3)).max() < 1e-12:
-        return pose
-    return make_pose(axes_around(pose[:3, 2], pose[:3, 0]), pose[:3, 3])
-
-
-def _grip(estimates: Sequence[Estimate], seen: Observation) -> frozenset[str]:
-    return frozenset(each.id for each in estimates if seen.is_held(each.body))
-
-
-def _movers(known: Sequence[Estimate], found: Match, prior: Prior) -> list[str]:
-    """Those that show after the motion, and cannot be where they were."""
-    judge = prior.judge([])
-    moved = [] if np.array_equal(found.motion, np.eye(4)) else found.witnesses.tolist()
-    return [known[index].id for index in moved if judge.refutation(known[index])]
+        return replace(scene, warnings=(*scene.warnings, *self._hand_eye.warnings()))

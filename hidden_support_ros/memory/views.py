@@ -1,9 +1,9 @@
 """Views add up: the space that each saw empty, and the readings that each took of an object."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import minimum_filter
@@ -23,7 +23,6 @@ from hidden_support_ros.objects.model import Body
 
 MAX_VIEWS = 8
 _SAME_VIEWPOINT = Misalignment(0.08, np.radians(10))
-_UNMOVED = Misalignment(0.002, np.radians(0.2))
 
 # Metres.
 _INTRUDING = 0.005  # beyond the tolerance: a reading so deep in empty space is something new
@@ -31,7 +30,13 @@ _BROUGHT = 0.1  # around such a reading, where what came with it may be hidden
 
 _READINGS = 300  # of one object in one view
 _SAMPLE, _INTRUDERS = 3000, 4
-_CHANGED = 6  # squares of four pixels that differ in a view that is not the same
+
+
+class Reading(NamedTuple):
+    """What one view took of one object."""
+
+    points: Points
+    probability: float  # of the pose that it gave
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,7 @@ class View:
     camera: Camera
     depth: DepthImage  # up to which each ray is empty, at the working resolution
     tolerance: float
-    readings: Sequence[tuple[Body, Points]]  # each visible object with some of its points
+    readings: Mapping[str, Reading]  # in the world, by id
     floor: Floor | None  # in the world, if it showed
     heap: Points  # its middle
 
@@ -51,14 +56,11 @@ class View:
     def of(cls, seen: Observation, pose: Pose, visible: Sequence[Estimate]) -> "View":
         scale, floor = seen.scale, seen.floor
         world_from_table = world_from(seen, pose)
-        readings = [
-            (
-                each.body.moved(world_from_table),
-                transform(pose, fit.target.points[:_READINGS] / scale),
-            )
+        readings = {
+            each.id: Reading(transform(pose, points[:_READINGS] / scale), each.probability)
             for each in visible
-            if (fit := each.fit)
-        ]
+            if each.id and each.fit and len(points := each.fit.target.points)
+        }
         plane: Plane = (floor.plane / [1, 1, 1, scale]) @ invert(pose)
         return cls(
             pose,
@@ -72,16 +74,7 @@ class View:
         )
 
     def is_from(self, pose: Pose) -> bool:
-        return _is_within(self.viewpoint, pose, _SAME_VIEWPOINT)
-
-    def readings_of(self, body: Body) -> list[Points]:
-        """Those that it took of this object. All is in the world."""
-        centre, reach = body.centre, body.model.radius / 2
-        return [
-            p
-            for old, p in self.readings
-            if old.model is body.model and math.dist(old.centre, centre) < reach
-        ]
+        return _SAME_VIEWPOINT.covers(self.viewpoint, pose)
 
     def empty(self, world_from_table: Pose) -> EmptySpace:
         camera_from_table = invert(self.world_from_camera) @ world_from_table
@@ -111,28 +104,6 @@ class View:
         return np.asarray(minimum_filter(self.depth, 3))
 
 
-@dataclass(frozen=True, eq=False)
-class Snapshot:
-    """The frame that an answer was worked out from."""
-
-    seen: Observation
-    world_from_camera: Pose
-
-    def is_like(self, seen: Observation, pose: Pose) -> bool:
-        """Whether another frame differs from it by no more than noise."""
-        old = self.seen
-        alike = old.camera == seen.camera and old.scale == seen.scale
-        if not (alike and _is_within(self.world_from_camera, pose, _UNMOVED)):
-            return False
-        before, now = old.coarse(old.depth), old.coarse(seen.depth)
-        limit = 1.5 * old.tolerance * np.maximum(now / np.median(now[now > 0]), 1) ** 2
-        differs = np.abs(now - before) > limit
-        differs |= old.coarse(old.masks.classes) != old.coarse(seen.masks.classes)
-        differs &= (before > 0) & (now > 0)
-        solid = differs[1:, 1:] & differs[1:, :-1] & differs[:-1, 1:] & differs[:-1, :-1]
-        return bool(solid.sum() < _CHANGED)
-
-
 def world_from(seen: Observation, world_from_camera: Pose) -> Pose:
     """From the table's frame. It also undoes the scale that the frame was given."""
     shrink = np.diag([*[1 / seen.scale] * 3, 1])
@@ -147,28 +118,23 @@ def with_view(views: Sequence[View], new: View) -> list[View]:
     return [new, *(view for view in views if view is not same)][:MAX_VIEWS]
 
 
-def fused(estimate: Estimate, others: Sequence[Points], seen: Observation) -> Estimate:
+def fused(estimate: Estimate, others: Sequence[Reading], seen: Observation) -> Estimate:
     """Fitted to its readings of this view and of `others`, which are in the table's frame.
 
     Readings that miss its surface were taken before it moved, and are left out.
     """
     assert estimate.fit is not None
     (model, pose), target = estimate.body, estimate.fit.target
-    camera_from_table, still = invert(seen.table_from_camera), seen.play / 2 + seen.noise
-    others = [
-        transform(camera_from_table, points)
-        for points in others
-        if len(points)
-        and np.quantile(np.abs(signed_distances(model.field, pose, points)), 0.8) < 2 * still
-    ]
+    camera_from_table, still = invert(seen.table_from_camera), seen.play + 2 * seen.noise
+    gaps = (np.abs(signed_distances(model.field, pose, each.points)) for each in others)
+    others = [each for each, gap in zip(others, gaps, strict=True) if (gap < still).mean() > 0.8]
     if not others:
         return estimate
-    points = np.random.default_rng(0).permutation(np.vstack([target.points[:_READINGS], *others]))
+    earlier = transform(camera_from_table, np.vstack([each.points for each in others]))
+    points = np.random.default_rng(0).permutation(np.vstack([target.points[:_READINGS], earlier]))
     target, pose = target._replace(points=points, seen_from_origin=False), camera_from_table @ pose
     align(model.field, pose, target, 2 * seen.tolerance, seen.tolerance, 6)
     body = Body(model, seen.table_from_camera @ pose)
-    return replace(estimate, body=body, fit=estimate.fit._replace(pose=body.pose, target=target))
-
-
-def _is_within(first: Pose, second: Pose, limit: Misalignment) -> bool:
-    return bool(np.less(Misalignment.of(invert(first) @ second, np.zeros(3)), limit).all())
+    fit = estimate.fit._replace(pose=body.pose, target=target)
+    probability = max(estimate.probability, *(each.probability for each in others))
+    return replace(estimate, body=body, fit=fit, probability=probability)

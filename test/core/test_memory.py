@@ -1,12 +1,25 @@
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pytest
-from scenes import view_of
+from scenes import CAMERA, CRACKERS, PUDDING, SOUP, block, codes, gaps, resting, view_of
 
+from hidden_support_ros import Config
 from hidden_support_ros.cell.survey import observe
-from hidden_support_ros.geometry.poses import about_z, invert, look_at, make_pose, transform
+from hidden_support_ros.geometry.poses import (
+    about_z,
+    invert,
+    is_rigid,
+    look_at,
+    make_pose,
+    transform,
+    turn_between,
+)
 from hidden_support_ros.memory import Memory
+from hidden_support_ros.objects.box import Box
+from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.still_life import photograph
 from hidden_support_ros.simulation.views import take_view
@@ -90,3 +103,179 @@ def test_an_id_is_never_given_twice(look, demo, library):
     mug = demo.bodies[5]
     frames = [photograph(bodies, library).frame for bodies in ([mug], [], [mug])]
     assert [list(poses(look(frame))) for frame in frames] == [["mug_1"], [], ["mug_2"]]
+
+
+# What is out of view.
+
+STATION = block((0.8, 1.2, 0.15), x=1.2)
+REGION = Box(make_pose(translation=[0, 0, 0.15]), np.array([0.8, 0.8, 0.34]))
+
+
+def at_the_station(library, bodies=()):
+    return view_of(library, bodies, [STATION], eye=(1.1, 0, 0.7), target=(1.2, 0, 0.15)).frame
+
+
+def with_a_stranger(frame):
+    names = {key: name.replace("banana", "other") for key, name in frame.label_names.items()}
+    return replace(frame, label_names=names)
+
+
+@pytest.mark.parametrize("region", [None, REGION])
+def test_a_look_at_a_higher_place_station_forgets_nothing(look, demo, library, region):
+    heap = replace(with_a_stranger(demo.frame), region=region)
+    first = look(heap)
+    placed = resting(library[SOUP], x=1.2, z=0.15)
+    away = look(replace(at_the_station(library, [placed]), region=region))
+    assert first.unknown
+    assert poses(first).items() <= poses(away).items()
+    for item in first.objects:
+        assert away[item.id].kind == item.kind
+        assert away[item.id].origin == ("imagined" if item.kind == "hidden" else "remembered")
+    assert away.pick_order[-len(first.pick_order) :] == first.pick_order
+    assert len(away.objects) == len(first.objects) + (region is None)
+    back = look(heap)
+    assert {i.id for i in back.objects if i.origin == "seen"} == set(first.pick_order)
+
+
+@pytest.mark.parametrize("region", [None, REGION])
+def test_a_picked_object_is_forgotten_although_its_place_is_out_of_view(
+    pipeline, demo, library, region
+):
+    memory, away = Memory(), replace(at_the_station(library), region=region)
+    first = pipeline.imagine(replace(demo.frame, region=region), memory)
+    memory.forget(["mug_1"])
+    for _ in range(2):
+        scene = pipeline.imagine(away, memory)
+        assert poses(scene).keys() == poses(first).keys() - {"mug_1"}
+        assert "mug_1" not in scene.to_json()
+
+
+def test_a_memory_that_is_reset_knows_nothing_and_gives_new_ids(pipeline, demo, library):
+    memory, frame = Memory(), photograph(demo.bodies[5:6], library).frame
+    pipeline.imagine(frame, memory)
+    memory = Memory(ids_after=memory)
+    assert pipeline.imagine(at_the_station(library), memory).objects == ()
+    assert list(poses(pipeline.imagine(frame, memory))) == ["mug_2"]
+
+
+# Errors of the camera's pose.
+
+
+@pytest.mark.parametrize(("metres", "degrees"), [(0, 0), (0.005, 0), (0.02, 1.5)])
+def test_a_hand_eye_error_adds_no_object_and_is_reported(look, demo, library, metres, degrees):
+    error = make_pose(translation=[metres, 0, 0]) @ about_z(np.radians(degrees))
+    frames = (from_around(demo.bodies, library, side).frame for side in (0, 70, 140, 210))
+    first, *later = (
+        look(replace(f, world_from_camera=f.world_from_camera @ error)) for f in frames
+    )
+    for scene in later:
+        assert poses(scene).keys() == poses(first).keys()
+        assert np.abs(centres(scene, library) - centres(first, library)).max() < 0.003
+    assert ("calibration" in codes(later[-1])) == bool(metres)
+
+
+def test_poses_stay_rigid_when_the_cameras_pose_is_rounded(library):
+    pipeline, memory = Pipeline(Config(method="visible")), Memory()
+    bodies = [resting(library[PUDDING], x=-0.08), resting(library[SOUP], x=0.08)]
+    small = CAMERA.every(4)
+    for number in range(40):
+        eye = transform(about_z(0.05 * number), np.array([0.0, -0.3, 0.4]))
+        frame = take_view(bodies, library, small, look_at(eye, np.zeros(3))).frame
+        rounded = replace(frame, world_from_camera=frame.world_from_camera.round(3))
+        scene = pipeline.imagine(rounded, memory)
+    assert len(scene.objects) == 2
+    assert all(is_rigid(item.world_from_object, 1e-9) for item in scene.objects)
+
+
+# Objects that move.
+
+
+def centres(scene, library):
+    return np.array([scene[name].body(library).centre for name in sorted(poses(scene))])
+
+
+def slid(bodies, x):
+    return [body.moved(make_pose(translation=[x, 0, 0])) for body in bodies]
+
+
+def test_a_box_that_slides_keeps_its_id_and_its_turn(look, library):
+    box = resting(library[CRACKERS], turn=0.4)
+    scenes = [look(photograph(slid([box], 0.03 * n), library).frame) for n in range(-3, 3)]
+    assert all(list(poses(scene)) == ["cracker_box_1"] for scene in scenes)
+    steps = pairwise(scene.objects[0].world_from_object for scene in scenes)
+    assert max(np.linalg.norm(turn_between(*step)) for step in steps) < np.radians(3)
+
+
+@pytest.mark.parametrize(("count", "step"), [(2, 0.03), (7, 0.03), (7, 0.002)])
+def test_a_guess_goes_with_its_heap_on_a_conveyor(look, demo, library, count, step):
+    views = (photograph(slid(demo.bodies[:count], step * n), library) for n in range(4))
+    first, *_, last = (look(view.frame) for view in views)
+    assert len(first.hidden) == 1
+    assert poses(last).keys() == poses(first).keys()
+    moves = centres(last, library) - centres(first, library)
+    assert np.abs(moves - [3 * step, 0, 0]).max() < 0.004
+
+
+def test_a_new_can_does_not_take_the_id_of_a_covered_one(look, demo, library):
+    can, plate, *_ = demo.bodies
+    look(photograph([can], library).frame)
+    scene = look(photograph([can, plate, *slid([can], 0.14)], library).frame)
+    assert [item.id for item in scene.hidden] == ["tuna_fish_can_1"]
+    assert {item.id for item in scene.visible} == {"plate_1", "tuna_fish_can_2"}
+
+
+def test_one_that_slid_keeps_its_id_while_its_twins_come_and_go(look, library):
+    def ids_at(*places):
+        scene = look(photograph([resting(library[SOUP], x) for x in places], library).frame)
+        return [i.id for i in sorted(scene.objects, key=lambda i: i.body(library).centre[0])]
+
+    leaving, sliding = ids_at(-0.3, 0.0)
+    slid, new = ids_at(-0.08, 0.25)
+    assert slid == sliding
+    assert new not in (leaving, sliding)
+
+
+# When an answer is reused.
+
+
+def test_a_plate_that_the_gripper_lets_go_of_gets_its_support(look, demo, library):
+    frame = photograph(demo.bodies[:2], library).frame
+    rows, columns = np.nonzero(frame.labels)
+    fingers = np.zeros(frame.depth.shape, bool)
+    fingers[rows.min() : rows.min() + 8, columns[0] - 8 : columns[0] + 8] = True
+    assert not look(replace(frame, robot=fingers)).hidden
+    assert len(look(frame).hidden) == 1
+
+
+def test_an_answer_that_the_deadline_cut_short_is_finished_later(pipeline, demo):
+    hurried, memory = Pipeline(Config.from_flat({"search.deadline": 1e-6})), Memory()
+    scene = hurried.imagine(demo.frame, memory)
+    assert "unfinished" in codes(scene)
+    assert not scene.hidden
+    scene = pipeline.imagine(demo.frame, memory)
+    assert "unfinished" not in codes(scene)
+    assert len(scene.hidden) == 1
+
+
+def test_a_still_noisy_heap_of_many_is_searched_once(library, heaps):
+    look = partial(Pipeline(Config.from_flat({"search.rounds": 1})).imagine, memory=Memory())
+    bodies = [*slid(heaps[0], -0.3), *heaps[1], *slid(heaps[2][:7], 0.3)]
+    frame = view_of(library, bodies, eye=(0, -0.5, 1.0)).frame
+    scenes = [look(SensorNoise().apply(frame, np.random.default_rng(s))) for s in range(7)]
+    assert ["picks" in scene.timing_ms for scene in scenes] == [True] + 6 * [False]
+
+
+# Views add up.
+
+
+def test_poses_improve_with_each_view(library):
+    pipeline, memory = Pipeline(Config(method="visible")), Memory()
+    names, errors = (PUDDING, SOUP, CRACKERS, "006_mustard_bottle"), []
+    bodies = [resting(library[name], 0.16 * n - 0.24, turn=n) for n, name in enumerate(names)]
+    for side in range(0, 360, 72):
+        noise = SensorNoise(warp=0.002)
+        frame = noise.apply(from_around(bodies, library, side).frame, np.random.default_rng(side))
+        scenes = pipeline.imagine(frame), pipeline.imagine(frame, memory)
+        errors.append([gaps(bodies, scene.objects, library).mean() for scene in scenes])
+    alone, together = np.transpose(errors)
+    assert together[-1] < 0.8 * alone.mean()

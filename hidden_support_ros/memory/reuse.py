@@ -1,0 +1,67 @@
+"""When the last answer still holds, so that no search is needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hidden_support_ros._util.arrays import Pose
+from hidden_support_ros.cell.observation import Observation
+from hidden_support_ros.memory.alignment import Misalignment
+from hidden_support_ros.memory.answers import restated
+from hidden_support_ros.memory.prior import Prior
+from hidden_support_ros.objects.estimate import Estimate
+from hidden_support_ros.scene import Scene
+
+_UNMOVED = Misalignment(0.002, np.radians(0.2))
+_CHANGED = 6  # squares of four pixels that differ in a view that is not the same
+_SURE = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The frame that an answer was worked out from, and what the robot held in it."""
+
+    seen: Observation
+    world_from_camera: Pose
+    grip: frozenset[str]
+
+    def answer(
+        self, prior: Prior, here: Sequence[Estimate], elsewhere: Sequence[Estimate]
+    ) -> Scene | None:
+        """The last scene, if neither the viewpoint, the grip nor the heap has changed."""
+        last = {each.id: each for each in prior.last}
+        if prior.past is None or prior.is_new_viewpoint or prior.taken & last.keys():
+            return None
+        if self.grip != grip(prior.last, prior.seen):
+            return None
+
+        def is_as_it_was(each: Estimate) -> bool:
+            old = last.get(each.id)
+            return bool(old and old.body is each.body and old.kind == each.kind)
+
+        estimates = [*here, *elsewhere]
+        if len(estimates) == len(last) and all(map(is_as_it_was, estimates)):
+            return restated(prior.past, estimates)
+        # In the very same view, only noise makes a doubtful fit come, go or shift.
+        seen_before = {name for name, old in last.items() if old.origin == "seen"}
+        sure = {e.id for e in here if e.fit and e.fit.is_certain and e.probability > _SURE}
+        return prior.past if sure <= seen_before and self._is_like(prior) else None
+
+    def _is_like(self, prior: Prior) -> bool:
+        """Whether another frame differs from it by no more than noise."""
+        old, seen = self.seen, prior.seen
+        alike = old.camera == seen.camera and old.scale == seen.scale
+        if not (alike and _UNMOVED.covers(self.world_from_camera, prior.world_from_camera)):
+            return False
+        before, now = old.coarse(old.depth), old.coarse(seen.depth)
+        limit = 1.5 * old.tolerance * np.maximum(now / np.median(now[now > 0]), 1) ** 2
+        differs = np.abs(now - before) > limit
+        differs |= old.coarse(old.masks.classes) != old.coarse(seen.masks.classes)
+        differs &= (before > 0) & (now > 0)
+        solid = differs[1:, 1:] & differs[1:, :-1] & differs[:-1, 1:] & differs[:-1, :-1]
+        return bool(solid.sum() < _CHANGED)
+
+
+def grip(estimates: Sequence[Estimate], seen: Observation) -> frozenset[str]:
+    return frozenset(each.id for each in estimates if seen.is_held(each.body))
