@@ -158,7 +158,10 @@ class Pipeline:
     def believe(self, job: Job, estimates: list[Estimate]) -> "list[Belief]":
         """Search each heap for the hidden objects that make it stand among the fixtures."""
         named = [job.prior.names.give([each])[0] if each.fixed else each for each in estimates]
-        return self.explainer.believe(job.seen, named + job.seen.fixed_bodies, job.rng, job.watch)
+        cuts = job.memory.cuts  # a search that goes on must not draw the same lots again
+        rng = job.rng.spawn(cuts)[-1] if cuts else job.rng
+        everything = named + job.seen.fixed_bodies
+        return self.explainer.believe(job.seen, everything, rng, job.watch, is_resumed=cuts > 0)
 
     def describe(self, job: Job, beliefs: "list[Belief]") -> Scene:
         """The best hypotheses with their probabilities, and the alternatives to them."""
@@ -190,9 +193,13 @@ class Pipeline:
         return scene.without([each.id for each in job.seen.fixed_bodies])
 
     def _is_finished(self, job: Job, scene: Scene) -> bool:
-        """A scene that stands needs no more search, however late it is."""
-        deadline = job.watch.start + (self.config.search.deadline or np.inf)
-        return time.perf_counter() < deadline or not any(each.unexplained for each in scene.objects)
+        """A late search is, if the scene stands or its frames have had all the rounds of one."""
+        search = self.config.search
+        return (
+            time.perf_counter() < job.watch.start + (search.deadline or np.inf)
+            or not any(item.unexplained for item in scene.objects)
+            or job.memory.cuts >= search.rounds * search.attempts
+        )
 
     def _warned(self, job: Job, scene: Scene, estimates: list[Estimate]) -> Scene:
         return replace(

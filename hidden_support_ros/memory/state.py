@@ -61,6 +61,7 @@ class Memory:
         self._views: list[View] = []
         self._snapshot: Snapshot | None = None
         self._unsettled: set[str] = set()  # the objects whose physics is unfinished or stale
+        self.cuts = 0  # answers in a row whose search the deadline ended
         self.scale = 1.0  # that the last frame needed, which the next is likely to need too
 
     def forget(self, ids: Iterable[str]) -> None:
@@ -87,7 +88,7 @@ class Memory:
             return None
         pose = self._hand_eye.expected(frame)
         inside = transform(invert(pose) @ region.pose, region.size * _LATTICE)
-        if region.contains(pose[:3, 3], 0) or frame.camera.sees(inside).any():
+        if region.contains(pose[None, :3, 3], 0).any() or frame.camera.sees(inside).any():
             return None
         estimates = [
             replace(each, origin="remembered", out_of_view=True) if item.kind != "hidden" else each
@@ -123,15 +124,11 @@ class Memory:
             return prior
         return replace(prior, shifts=dict.fromkeys(moving_with(moved, stayed, prior.last), shift))
 
-    def is_unsettled(self, estimates: Sequence[Estimate]) -> bool:
-        """Whether their search was cut short, or one of their heap was taken out of view."""
-        return any(each.id in self._unsettled for each in estimates)
-
     def reused(
         self, prior: Prior, here: Sequence[Estimate], elsewhere: Sequence[Estimate]
     ) -> Scene | None:
         """The last scene, if it was finished and still holds."""
-        if self._snapshot is None or self.is_unsettled(here):
+        if self._snapshot is None or any(each.id in self._unsettled for each in here):
             return None
         return self._snapshot.answer(prior, here, elsewhere)
 
@@ -153,7 +150,7 @@ class Memory:
             news = prior.misalignment if prior.is_new_viewpoint else None
             self._hand_eye.settle(frame, pose, news)
         self._views = with_view(prior.views_now, View.of(seen, pose, outcome.here))
-        self.scale = seen.scale
+        self.scale, self.cuts = seen.scale, 0 if outcome.is_finished else self.cuts + 1
         scene = self._close(scene)
         return scene if outcome.is_finished else replace(scene, warnings=(*scene.warnings, _CUT))
 

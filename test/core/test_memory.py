@@ -247,12 +247,12 @@ def test_a_plate_that_the_gripper_lets_go_of_gets_its_support(look, demo, librar
     assert len(look(frame).hidden) == 1
 
 
-def test_an_answer_that_the_deadline_cut_short_is_finished_later(pipeline, demo):
+def test_an_answer_that_the_deadline_cut_short_is_finished_later(demo):
     hurried, memory = Pipeline(Config.from_flat({"search.deadline": 1e-6})), Memory()
     scene = hurried.imagine(demo.frame, memory)
     assert "unfinished" in codes(scene)
     assert not scene.hidden
-    scene = pipeline.imagine(demo.frame, memory)
+    *_, scene = (hurried.imagine(demo.frame, memory) for _ in range(4))
     assert "unfinished" not in codes(scene)
     assert len(scene.hidden) == 1
 
