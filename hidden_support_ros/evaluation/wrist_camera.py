@@ -11,6 +11,7 @@ from hidden_support_ros.cell.urdf import RobotModel
 from hidden_support_ros.evaluation.matching import centre_distances
 from hidden_support_ros.geometry.poses import LEVEL, invert, look_at, make_pose, transform
 from hidden_support_ros.memory import Memory
+from hidden_support_ros.memory.motion import gap
 from hidden_support_ros.objects.box import Box, distances_to
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.physics.gripper import GripperWorld
@@ -126,12 +127,10 @@ class ToteClearing:
     def _pick(self, world: GripperWorld, part: int, way: Vector) -> None:
         before = self._parts
         world.lift(list(before.values()), Lift(list(before).index(part), way))
-        world.settle()
+        world.settle(max_seconds=1.0)
         model = before.pop(part).model
         after = dict(zip(before, world.bodies, strict=True))
-        self._moved |= {
-            n for n in after if np.linalg.norm(after[n].centre - before[n].centre) > MOVED
-        }
+        self._moved |= {n for n in after if gap(after[n], before[n]) > MOVED}
         # One that was flung out is gone.
         inside = self._tote.inside[:2] / 2
         self._parts = {n: b for n, b in after.items() if (np.abs(b.centre[:2]) < inside).all()}

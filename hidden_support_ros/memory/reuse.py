@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import minimum_filter
 
 from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.cell.observation import Observation
@@ -14,7 +15,8 @@ from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.scene import Scene
 
 _UNMOVED = Misalignment(0.002, np.radians(0.2))
-_CHANGED = 6  # squares of four pixels that differ in a view that is not the same
+_CHANGED = 4  # squares of nine pixels whose depth differs, in a view that is not the same
+_RAGGED = 0.015  # metres by which the outline of a mask may wander
 _SURE = 0.9
 
 
@@ -56,11 +58,10 @@ class Snapshot:
             return False
         before, now = old.coarse(old.depth), old.coarse(seen.depth)
         limit = 1.5 * old.tolerance * np.maximum(now / np.median(now[now > 0]), 1) ** 2
-        differs = np.abs(now - before) > limit
-        differs |= old.coarse(old.masks.classes) != old.coarse(seen.masks.classes)
-        differs &= (before > 0) & (now > 0)
-        solid = differs[1:, 1:] & differs[1:, :-1] & differs[:-1, 1:] & differs[:-1, :-1]
-        return bool(solid.sum() < _CHANGED)
+        differs = (np.abs(now - before) > limit) & (before > 0) & (now > 0)
+        relabelled = old.coarse(old.masks.classes) != old.coarse(seen.masks.classes)
+        is_relabelled = minimum_filter(relabelled, round(_RAGGED / old.pixel) + 1).any()
+        return bool(minimum_filter(differs, 3).sum() < _CHANGED and not is_relabelled)
 
 
 def grip(estimates: Sequence[Estimate], seen: Observation) -> frozenset[str]:

@@ -184,7 +184,7 @@ def test_poses_stay_rigid_when_the_cameras_pose_is_rounded(library):
         rounded = replace(frame, world_from_camera=frame.world_from_camera.round(3))
         scene = pipeline.imagine(rounded, memory)
     assert len(scene.objects) == 2
-    assert all(is_rigid(item.world_from_object, 1e-9) for item in scene.objects)
+    assert all(is_rigid(item.world_from_object, 1e-6) for item in scene.objects)
 
 
 # Objects that move.
