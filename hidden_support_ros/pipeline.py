@@ -125,8 +125,9 @@ class Pipeline:
             scaled, self.library, rng, memory.floor(frame, scale), self.config.unknown.range
         )
         seen = replace(seen, scale=scale)
-        check_sensor(scaled, seen, self.library, self.config.fit)
         prior = memory.recall(frame, seen, self.library)
+        if not prior.is_recognised:
+            check_sensor(scaled, seen, self.library, self.config.fit)
         watch.lap("table")
         return Job(frame, memory, seen, prior, rng, watch)
 
@@ -182,7 +183,8 @@ class Pipeline:
         return Outcome(scene, shown, elsewhere)
 
     def choose_view(self, job: Job, scene: Scene) -> Scene:
-        view = next_view(scene, job.seen, job.prior.viewpoints, self.library, self.config.next_view)
+        taken, config = job.prior.viewpoints, self.config.next_view
+        view = next_view(scene, job.seen.fixtures, taken, self.library, config)
         job.watch.lap("next_view")
         return replace(scene, next_view=view)
 
@@ -209,7 +211,7 @@ class Pipeline:
     def _registration(self, job: Job) -> Registration:
         mark_parcels(job.seen, self.library)
         registration = Registration(job.seen, self.library, self.config.fit, job.rng)
-        registration.follow([each for each in job.prior.estimates if not each.body.model.box])
+        registration.follow(job.prior.followed)
         return registration
 
     def _load_method(

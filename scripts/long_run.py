@@ -42,7 +42,7 @@ def main() -> None:
     pipeline, memory, rng = Pipeline(), Memory(), np.random.default_rng(0)
     pipeline.warm_up()
     heap, delays = demo_view(pipeline.library).bodies, []
-    print("frames  median ms  mean ms  resident MB  objects")
+    print("frames  median ms  mean ms  resident MB  objects  misalignment mm")
     for number in range(frames):
         lap, step = divmod(number, LAP)
         pose = OVER_STATION if 0 < step <= AWAY else about_z(2 * np.pi * step / LAP) @ START
@@ -54,7 +54,8 @@ def main() -> None:
         if len(delays) >= frames / PARTS:
             print(
                 f"{number + 1:6d}  {np.median(delays):9.0f}  {np.mean(delays):7.0f}  "
-                f"{megabytes():11.0f}  {len(scene.objects):7d}",
+                f"{megabytes():11.0f}  {len(scene.objects):7d}  "
+                f"{1000 * memory.misalignment.metres:15.1f}",
                 flush=True,
             )
             delays.clear()

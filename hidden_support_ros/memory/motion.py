@@ -51,6 +51,12 @@ def gap(body: Body, other: Body) -> float:
     return float(np.linalg.norm(body.centre - other.centre))
 
 
+def fills_the_same(body: Body, other: Body, tolerance: float) -> bool:
+    """Whether two poses of one class have nearly all of their surface within `tolerance`."""
+    points = transform(body.pose, body.model.field.surface[:_POINTS, :3])
+    return bool((np.abs(distances_to(other, points)) < tolerance).mean() > 0.9)
+
+
 def has_stayed(estimate: Estimate, before: Body, seen: Observation) -> bool:
     """Judged across the surface that shows: along it, a fit slides with the noise."""
     assert estimate.fit is not None
@@ -82,7 +88,8 @@ def turned_like(
         in_view = camera_from_table @ start
         align(model.field, in_view, target, 2 * seen.tolerance, seen.tolerance, 8)
         body = Body(model, seen.table_from_camera @ in_view)
-        if misfit(in_view) < bound and not is_exposed(body):
+        is_alike = fills_the_same(body, estimate.body, 2 * seen.tolerance)
+        if is_alike and misfit(in_view) < bound and not is_exposed(body):
             return body
     return Body(model, max(pose @ model.symmetries, key=likeness))
 

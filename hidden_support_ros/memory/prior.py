@@ -11,13 +11,22 @@ from hidden_support_ros.cell.empty_space import EmptySpace
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.memory.alignment import Misalignment
-from hidden_support_ros.memory.motion import carried, gap, has_stayed, pairs, turned_like
+from hidden_support_ros.memory.motion import (
+    carried,
+    fills_the_same,
+    gap,
+    has_stayed,
+    pairs,
+    turned_like,
+)
 from hidden_support_ros.memory.rule import Judge
-from hidden_support_ros.memory.views import View, fused, world_from
+from hidden_support_ros.memory.views import Reading, View, fused, world_from
 from hidden_support_ros.objects.estimate import Estimate, Names
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.scene import Scene
+
+SURE = 0.9  # the probability of a pose that is not searched again
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +42,8 @@ class Prior:
     taken: frozenset[str] = frozenset()  # ids that are not to be remembered
     shifts: Mapping[str, Pose] = field(default_factory=dict)  # of a heap that moved, in the camera
     misalignment: Misalignment | None = None  # if the camera moved, and known objects tell
+    is_recognised: bool = False  # known objects show in it, so the sensor is as it was
+    is_same_view: bool = False  # only noise tells the frame from the last one that was searched
 
     @cached_property
     def last(self) -> list[Estimate]:
@@ -85,30 +96,33 @@ class Prior:
     def judge(self, present: Sequence[Estimate]) -> Judge:
         return Judge(self.seen, present, self.library)
 
+    @property
+    def followed(self) -> list[Estimate]:
+        """What to look for. A doubtful pose loses its id, so that a new view searches it again."""
+        return [
+            each if each.probability > SURE or self.is_same_view else replace(each, id="")
+            for each in self.estimates
+            if not each.body.model.box
+        ]
+
     def identify(self, visible: Sequence[Estimate]) -> list[Estimate]:
         """A new object takes the id and the turn of one within reach whose place is refuted.
 
         One that has stayed, or has only moved with its heap, keeps its very pose.
         """
-        judge, followed = self.judge(visible), {each.id for each in visible}
-        named, new = list(visible), [index for index, each in enumerate(visible) if not each.id]
+        judge, known = self.judge(visible), {old.id: old for old in self.estimates}
+        named = [self._followed_up(each, known[each.id]) if each.id else each for each in visible]
+        new = [index for index, each in enumerate(visible) if not each.id]
         found = [visible[index] for index in new]
-        lost = [old for old in self._unseen(followed) if found and old.origin != "imagined"]
+        lost = [old for old in self._unseen({e.id for e in visible}) if old.origin != "imagined"]
 
         def may_be(each: Estimate, old: Estimate) -> bool:
-            is_there = gap(each.body, old.body) < old.body.model.radius / 3
+            is_there = self._is_in_place_of(each.body, old)
             return bool(is_there or (self.may_have_moved(each, old) and judge.refutation(old)))
 
         for index, old in pairs(found, lost, may_be):
-            body = turned_like(found[index], old.body, self.seen, judge.is_exposed)
-            named[new[index]] = replace(found[index], id=old.id).refitted(body)
-        bodies = {old.id: old.body for old in self.estimates}
-        return [
-            each.refitted(bodies[each.id])
-            if each.id and has_stayed(each, bodies[each.id], self.seen)
-            else each
-            for each in named
-        ]
+            named[new[index]] = self._as_known(found[index], old, judge)
+        return named
 
     def named(self, estimates: Sequence[Estimate]) -> list[Estimate]:
         """With ids, but for the barely visible ones: the search takes an id for a settled pose."""
@@ -127,16 +141,13 @@ class Prior:
 
     def fused(self, estimates: Sequence[Estimate]) -> list[Estimate]:
         """Each visible object, fitted to all its views. Only a new viewpoint moves one."""
-        table_from_world = np.linalg.inv(self._world_from_table)
         views = [view for view in self.views if not view.is_from(self.world_from_camera)]
         bodies = {old.id: old.body for old in self.last}
 
         def improved(each: Estimate) -> Estimate:
-            readings = [view.readings[each.id] for view in views if each.id in view.readings]
-            if not (each.fit and readings):
+            if not (each.fit and (readings := self._readings(each.id, views))):
                 return each
-            moved = [r._replace(points=transform(table_from_world, r.points)) for r in readings]
-            better = fused(each, moved, self.seen)
+            better = fused(each, readings, self.seen)
             is_kept = not self.is_new_viewpoint and each.body is bodies.get(each.id)
             return better.refitted(each.body) if is_kept else better
 
@@ -151,6 +162,37 @@ class Prior:
         """The earlier ones that this view does not refute."""
         guesses = [o for o in self.estimates if o.origin == "imagined" and o.id not in self.taken]
         return self._unrefuted(guesses, [each for each in present if each.origin == "seen"])
+
+    def _followed_up(self, new: Estimate, old: Estimate) -> Estimate:
+        """No rival was sought for its pose, so that is no surer than it was."""
+        is_as_it_was = has_stayed(new, old.body, self.seen)
+        is_news = self.is_new_viewpoint or not is_as_it_was
+        probability = min(new.probability, old.probability) if is_news else old.probability
+        return replace(new, probability=probability).refitted((old if is_as_it_was else new).body)
+
+    def _as_known(self, new: Estimate, old: Estimate, judge: Judge) -> Estimate:
+        """With an old one's id. A glimpse that the old pose explains too does not change it."""
+        is_surer = old.probability > new.probability and not judge.is_exposed(old.body)
+        if is_surer and has_stayed(new, old.body, self.seen):
+            return replace(new, id=old.id, probability=old.probability).refitted(old.body)
+        body = turned_like(new, old.body, self.seen, judge.is_exposed)
+        is_same = fills_the_same(body, old.body, self.seen.tolerance / 2)
+        return replace(new, id=old.id).refitted(old.body if is_same else body)
+
+    def _is_in_place_of(self, body: Body, old: Estimate) -> bool:
+        """Whether it is where an old one was, or is a better pose for that one's readings."""
+        if old.id in self.taken:
+            return gap(body, old.body) < self.seen.tolerance
+        if gap(body, old.body) < old.body.model.radius / 3:
+            return True
+        readings = self._readings(old.id, self.views)
+        return any(each.lies_on(body, self.seen) for each in readings)
+
+    def _readings(self, name: str, views: Sequence[View]) -> list[Reading]:
+        """Of one object, in the table's frame."""
+        table_from_world = np.linalg.inv(self._world_from_table)
+        readings = (view.readings[name] for view in views if name in view.readings)
+        return [each._replace(points=transform(table_from_world, each.points)) for each in readings]
 
     def _unseen(self, ids: set[str]) -> list[Estimate]:
         return [old for old in self.estimates if not old.body.model.box and old.id not in ids]

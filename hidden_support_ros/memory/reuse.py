@@ -10,14 +10,13 @@ from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.memory.alignment import Misalignment
 from hidden_support_ros.memory.answers import restated
-from hidden_support_ros.memory.prior import Prior
+from hidden_support_ros.memory.prior import SURE, Prior
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.scene import Scene
 
 _UNMOVED = Misalignment(0.002, np.radians(0.2))
 _CHANGED = 4  # squares of nine pixels whose depth differs, in a view that is not the same
 _RAGGED = 0.015  # metres by which the outline of a mask may wander
-_SURE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,21 +46,25 @@ class Snapshot:
             return restated(prior.past, estimates)
         # In the very same view, only noise makes a doubtful fit come, go or shift.
         seen_before = {name for name, old in last.items() if old.origin == "seen"}
-        sure = {e.id for e in here if e.fit and e.fit.is_certain and e.probability > _SURE}
-        return prior.past if sure <= seen_before and self._is_like(prior) else None
+        sure = {e.id for e in here if e.fit and e.fit.is_certain and e.probability > SURE}
+        return prior.past if sure <= seen_before and prior.is_same_view else None
 
-    def _is_like(self, prior: Prior) -> bool:
-        """Whether another frame differs from it by no more than noise."""
-        old, seen = self.seen, prior.seen
+    def is_like(self, seen: Observation, pose: Pose) -> bool:
+        """Whether another frame differs from it by no more than noise, where objects are sought."""
+        old = self.seen
         alike = old.camera == seen.camera and old.scale == seen.scale
-        if not (alike and _UNMOVED.covers(self.world_from_camera, prior.world_from_camera)):
+        if not (alike and _UNMOVED.covers(self.world_from_camera, pose)):
             return False
         before, now = old.coarse(old.depth), old.coarse(seen.depth)
         limit = 1.5 * old.tolerance * np.maximum(now / np.median(now[now > 0]), 1) ** 2
         differs = (np.abs(now - before) > limit) & (before > 0) & (now > 0)
         relabelled = old.coarse(old.masks.classes) != old.coarse(seen.masks.classes)
         is_relabelled = minimum_filter(relabelled, round(_RAGGED / old.pixel) + 1).any()
-        return bool(minimum_filter(differs, 3).sum() < _CHANGED and not is_relabelled)
+        rows, columns = np.nonzero(minimum_filter(differs, 3))
+        nearer = np.minimum(before, now)[rows, columns]
+        points = old.camera.every(old.stride).back_project(rows, columns, nearer)
+        changed = old.is_sought(points, old.coarse(seen.masks.ids)[rows, columns] != 0)
+        return bool(changed.sum() < _CHANGED and not is_relabelled)
 
 
 def grip(estimates: Sequence[Estimate], seen: Observation) -> frozenset[str]:

@@ -109,11 +109,14 @@ class Memory:
         """Align the view with what is known. If the camera is not to blame, the heap has moved."""
         pose, taken = self._hand_eye.expected(frame), frozenset(self._taken)
         prior = Prior(seen, library, self._names, pose, self._scene, self._views, taken)
+        if self._snapshot and self._snapshot.is_like(seen, pose):
+            return replace(prior, is_recognised=True, is_same_view=True)
         known = [each for each in prior.last if each.origin != "imagined" and each.id not in taken]
         exact = [each for each in known if is_exact(each.body)]
         known = exact if len(exact) > 1 else known
         if not (found := match([each.body for each in known], seen)):
             return prior
+        prior = replace(prior, is_recognised=True)
         shift = invert(seen.table_from_camera) @ found.motion @ seen.table_from_camera
         aligned = rigid(pose @ invert(make_pose(shift[:3, :3], shift[:3, 3] / seen.scale)))
         heap = transform(world_from(seen, pose), np.median(seen.heap, axis=0))

@@ -29,6 +29,7 @@ _INTRUDING = 0.005  # beyond the tolerance: a reading so deep in empty space is 
 _BROUGHT = 0.1  # around such a reading, where what came with it may be hidden
 
 _READINGS = 300  # of one object in one view
+_AGREEING = 0.8  # the share of them that its surface must pass through
 _SAMPLE, _INTRUDERS = 3000, 4
 
 
@@ -36,7 +37,12 @@ class Reading(NamedTuple):
     """What one view took of one object."""
 
     points: Points
+    pixel_count: int
     probability: float  # of the pose that it gave
+
+    def lies_on(self, body: Body, seen: Observation) -> bool:
+        gaps = np.abs(signed_distances(body.model.field, body.pose, self.points))
+        return bool((gaps < seen.play + 2 * seen.noise).mean() > _AGREEING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +63,10 @@ class View:
         scale, floor = seen.scale, seen.floor
         world_from_table = world_from(seen, pose)
         readings = {
-            each.id: Reading(transform(pose, points[:_READINGS] / scale), each.probability)
+            each.id: Reading(transform(pose, points), fit.pixel_count, each.probability)
             for each in visible
-            if each.id and each.fit and len(points := each.fit.target.points)
+            if each.id and (fit := each.fit)
+            if len(points := fit.target.points[:_READINGS] / scale)
         }
         plane: Plane = (floor.plane / [1, 1, 1, scale]) @ invert(pose)
         return cls(
@@ -121,20 +128,20 @@ def with_view(views: Sequence[View], new: View) -> list[View]:
 def fused(estimate: Estimate, others: Sequence[Reading], seen: Observation) -> Estimate:
     """Fitted to its readings of this view and of `others`, which are in the table's frame.
 
-    Readings that miss its surface were taken before it moved, and are left out.
+    Readings that miss its surface were taken before it moved, and are left out. Its probability
+    is that of the view that showed most of it.
     """
     assert estimate.fit is not None
     (model, pose), target = estimate.body, estimate.fit.target
-    camera_from_table, still = invert(seen.table_from_camera), seen.play + 2 * seen.noise
-    gaps = (np.abs(signed_distances(model.field, pose, each.points)) for each in others)
-    others = [each for each, gap in zip(others, gaps, strict=True) if (gap < still).mean() > 0.8]
-    if not others:
+    if not (others := [each for each in others if each.lies_on(estimate.body, seen)]):
         return estimate
+    camera_from_table = invert(seen.table_from_camera)
     earlier = transform(camera_from_table, np.vstack([each.points for each in others]))
     points = np.random.default_rng(0).permutation(np.vstack([target.points[:_READINGS], earlier]))
     target, pose = target._replace(points=points, seen_from_origin=False), camera_from_table @ pose
     align(model.field, pose, target, 2 * seen.tolerance, seen.tolerance, 6)
     body = Body(model, seen.table_from_camera @ pose)
     fit = estimate.fit._replace(pose=body.pose, target=target)
-    probability = max(estimate.probability, *(each.probability for each in others))
+    best = max(others, key=lambda each: each.pixel_count)
+    probability = (best if best.pixel_count > fit.pixel_count else estimate).probability
     return replace(estimate, body=body, fit=fit, probability=probability)

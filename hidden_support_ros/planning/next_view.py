@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Indices, Points, Pose, Values, Vector
-from hidden_support_ros.cell.empty_space import EmptySpace
-from hidden_support_ros.cell.observation import Observation
+from hidden_support_ros._util.arrays import Flags, Indices, Points, Pose, Poses, Values, Vector
+from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.config import NextViewConfig
-from hidden_support_ros.geometry.camera import Camera
-from hidden_support_ros.geometry.mesh import Mesh
-from hidden_support_ros.geometry.poses import invert, look_at, transform, unit
-from hidden_support_ros.geometry.render import render
-from hidden_support_ros.objects.library import Library
+from hidden_support_ros.geometry.field import Field, apply_inverse, dot, probe
+from hidden_support_ros.geometry.poses import look_at, transform, unit
+from hidden_support_ros.objects.box import Box
+from hidden_support_ros.objects.library import Library, Shapes
 from hidden_support_ros.objects.model import Body
+from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.scene import NextView, Scene
 
-_SAMPLES, _VOXELS = 96, 192  # points of one object, and of the occupancy
+_SAMPLES, _VOXELS = 48, 96  # points of one object, and of the occupancy
 _TELLING = 0.08  # the share of an object that settles most of the doubt about it
 _SURE = 0.7  # a visible object that is less sure is in doubt
-_AZIMUTHS, _PIXELS = 16, 96
+_AZIMUTHS = 16
+_GRAZING = 0.001  # metres: a ray that passes so near an object is stopped
 _FAMILIAR = np.radians(12)  # a view so near one that was taken adds little
 _LEAST_GAIN = 0.02
 _USUAL_VOLUME = 4e-4  # m^3, of an object
@@ -35,7 +35,7 @@ class _Doubt(NamedTuple):
 
 def next_view(
     scene: Scene,
-    seen: Observation,
+    fixtures: Sequence[Box],
     taken: Sequence[Pose],
     library: Library,
     config: NextViewConfig,
@@ -50,7 +50,8 @@ def next_view(
     doubts = [d for d in doubts if np.linalg.norm(d.points.mean(axis=0) - main) < _APART]
     bodies = [item.body(library) for item in scene.objects if item.origin != "imagined"]
     loose = [item.body(library).centre for item in scene.objects if not item.fixed]
-    sight = _Sight(doubts, bodies + [box.body for box in seen.fixtures], np.array(loose), config)
+    bodies += [box.body for box in fixtures]
+    sight = _Sight(doubts, bodies, library, np.reshape(loose, (-1, 3)), config)
     before = unit(np.array([pose[:3, 3] for pose in taken]) - sight.target)
 
     def tried(azimuth: float, elevation: float) -> tuple[float, float, float]:
@@ -68,7 +69,8 @@ def next_view(
     gain, azimuth, elevation = max(best, *(tried(*angles) for angles in nearby))
     if gain < _LEAST_GAIN:
         return None
-    return NextView(sight.pose(_direction(azimuth, elevation)), float(gain))
+    eye = sight.eye(_direction(azimuth, elevation))
+    return NextView(look_at(eye, sight.target), float(gain))
 
 
 def _doubts(scene: Scene, library: Library) -> Iterator[_Doubt]:
@@ -100,49 +102,72 @@ def _doubts(scene: Scene, library: Library) -> Iterator[_Doubt]:
 
 
 class _Sight:
-    """Renders what is known to be there, to tell how much of each doubt a camera would see."""
+    """Casts rays through what is known to be there, to tell how much of each doubt would show."""
 
     def __init__(
         self,
         doubts: Sequence[_Doubt],
         bodies: Sequence[Body],
+        library: Library,
         centres: Points,
         config: NextViewConfig,
     ) -> None:
         self._points = np.vstack([doubt.points for doubt in doubts])
         self._sizes: Indices = np.array([len(doubt.points) for doubt in doubts])
         self._weights: Values = np.array([doubt.weight for doubt in doubts])
-        self._config, self._mesh = config, _as_one(bodies)
+        self._config, self._library = config, library.serving(bodies)
+        self._layout = Layout.of(bodies, self._library)
         self.target = np.average([d.points.mean(axis=0) for d in doubts], 0, self._weights)
         self._radius = np.quantile(np.linalg.norm(self._points - self.target, axis=1), 0.95) + 0.01
         self._offsets = centres - self.target
 
-    def pose(self, way: Vector) -> Pose:
+    def eye(self, way: Vector) -> Vector:
         """As near as the settings allow to the target, and to every object."""
         least, along = self._config.min_range, self._offsets @ way
         room = least**2 - (self._offsets**2).sum(axis=1) + along**2
         clear = (along + np.sqrt(room.clip(min=0)))[room > 0].max(initial=least)
         distance = min(max(clear, 3 * self._radius), self._config.max_range)
-        return look_at(self.target + distance * way, self.target)
+        return np.asarray(self.target + distance * way)
 
     def gain(self, way: Vector) -> float:
-        camera_from_table = invert(self.pose(way))
-        focal = _PIXELS / 2 * transform(camera_from_table, self.target)[2] / self._radius
-        camera = Camera(focal, focal, _PIXELS / 2, _PIXELS / 2, _PIXELS, _PIXELS)
-        depth = render(camera, [(self._mesh, camera_from_table)]).depth
-        in_sight = EmptySpace(camera, depth, camera_from_table, -0.002).contains(self._points)
-        shares = (
-            np.add.reduceat(in_sight, self._sizes.cumsum() - self._sizes, dtype=float) / self._sizes
-        )
-        return float(self._weights @ -np.expm1(-shares / _TELLING))
+        layout, library = self._layout, self._library
+        bodies = layout.classes, layout.poses, library.shapes, library.fields
+        in_sight = _in_sight(self._points, self.eye(way), *bodies)
+        counts = np.add.reduceat(in_sight, self._sizes.cumsum() - self._sizes, dtype=float)
+        return float(self._weights @ -np.expm1(-counts / self._sizes / _TELLING))
 
 
-def _as_one(bodies: Sequence[Body]) -> Mesh:
-    meshes = [body.model.coarse_mesh for body in bodies]
-    firsts = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes])
-    vertices = [transform(body.pose, body.model.coarse_mesh.vertices) for body in bodies]
-    faces = [mesh.faces + first for mesh, first in zip(meshes, firsts, strict=False)]
-    return Mesh.of(np.vstack(vertices), np.vstack(faces))
+@kernel
+def _in_sight(
+    points: Points,
+    eye: Vector,
+    classes: Indices,
+    poses: Poses,
+    shapes: Shapes,
+    fields: Sequence[Field],
+) -> Flags:
+    """Sphere tracing from each point to the eye, within the sphere around each body."""
+    in_sight = np.ones(len(points), np.bool_)
+    for body in range(len(classes)):
+        field, pose = fields[classes[body]], poses[body]
+        cx, cy, cz, radius = shapes.spheres[classes[body]]
+        hx, hy, hz = shapes.halves[classes[body]]
+        ex, ey, ez = apply_inverse(pose, eye[0], eye[1], eye[2])
+        for index in np.flatnonzero(in_sight):
+            x, y, z = apply_inverse(pose, points[index, 0], points[index, 1], points[index, 2])
+            way, offset = (ex - x, ey - y, ez - z), (cx - x, cy - y, cz - z)
+            length = np.sqrt(dot(way, way))
+            middle = dot(offset, way) / length
+            half = np.sqrt(max(radius**2 + middle**2 - dot(offset, offset), 0))
+            along = max(middle - half, 3 * _GRAZING)
+            while along < min(middle + half, length) and in_sight[index]:
+                share = along / length
+                u, v, w = x + share * way[0], y + share * way[1], z + share * way[2]
+                # A large box's own field is too coarse.
+                gap = max(abs(u) - hx, abs(v) - hy, abs(w) - hz) if hx else probe(field, u, v, w)[0]
+                in_sight[index] = gap > _GRAZING
+                along += gap + _GRAZING
+    return in_sight
 
 
 def _direction(azimuth: float, elevation: float) -> Vector:

@@ -279,3 +279,23 @@ def test_poses_improve_with_each_view(library):
         errors.append([gaps(bodies, scene.objects, library).mean() for scene in scenes])
     alone, together = np.transpose(errors)
     assert together[-1] < 0.8 * alone.mean()
+
+
+def test_a_doubtful_pose_is_no_surer_for_being_seen_again(library):
+    pipeline, memory = Pipeline(Config(method="visible")), Memory()
+    glimpse = view_of(library, [resting(library[CRACKERS], x=0.48)]).frame
+    first, *later = (pipeline.imagine(glimpse, memory).objects[0].probability for _ in range(3))
+    assert first < 0.9
+    assert later == [first, first]
+
+
+def test_a_glimpse_does_not_spoil_a_pose_and_a_good_view_mends_one(library):
+    pipeline, memory = Pipeline(Config(method="visible")), Memory()
+    box = resting(library[CRACKERS], x=0.48)
+    glimpse, whole = (view_of(library, [box], (), (x, -0.3, 0.7), (x, 0, 0.04)) for x in (0, 0.4))
+    pipeline.imagine(glimpse.frame, memory)
+    for view in (whole, glimpse):
+        [item] = pipeline.imagine(view.frame, memory).objects
+        assert (item.id, item.origin) == ("cracker_box_1", "seen")
+        assert gaps([box], [item], library)[0] < 0.002
+        assert item.probability > 0.9
