@@ -95,7 +95,10 @@ class Memory:
             for item in self._scene.objects
             if (each := item.estimate(library)).id not in self._taken
         ]
-        return self._close(replace(self._elsewhere(estimates), world_from_camera=pose))
+        # An empty scene that was in doubt must not pass for one that was seen to be empty.
+        warnings = () if self._scene.objects else self._scene.warnings
+        scene = replace(self._elsewhere(estimates), world_from_camera=pose, warnings=warnings)
+        return self._close(scene)
 
     def floor(self, frame: Frame, scale: float) -> Floor | None:
         """One that was seen where this camera looks, in its frame: objects may now cover it."""
