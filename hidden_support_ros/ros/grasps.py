@@ -19,7 +19,7 @@ class Grasps:
     def __init__(self, node: Node, prefix: str) -> None:
         self._node, self._prefix = node, prefix
         self._held_until: dict[str, float] = {}  # on `time.monotonic`, by collision id
-        self._has_news = False
+        self.has_news = False  # of a grasp or a release, since the reader last asked MoveIt
         self._subscriptions = [
             node.create_subscription(
                 AttachedCollisionObject, "attached_collision_object", self._hear, QUEUE_DEPTH
@@ -39,11 +39,6 @@ class Grasps:
         earlier = {name: min(end, now) for name, end in self._held_until.items()}
         self._held_until = earlier | dict.fromkeys(moved, now) | dict.fromkeys(held, math.inf)
 
-    def has_news(self) -> bool:
-        """Whether a grasp or a release was heard of since the last call."""
-        has_news, self._has_news = self._has_news, False
-        return has_news
-
     def taken(self, moment: float) -> set[str]:
         """The ids to forget in a frame of this moment. An older frame may still show them."""
         names = [name for name in self._held_until if name.startswith(self._prefix)]
@@ -54,7 +49,7 @@ class Grasps:
         name, is_held = grasp.object.id, grasp.object.operation == CollisionObject.ADD
         if is_held != (self._held_until.get(name) == math.inf):
             self._held_until[name] = math.inf if is_held else time.monotonic()
-            self._has_news = True
+            self.has_news = True
 
     def _hear_scene(self, raw: bytes) -> None:
         if self._prefix.encode() in raw:  # most tell only of the joints or the octomap

@@ -61,13 +61,10 @@ class ImagineNode(LifecycleNode):
         every(self, REPORT_PERIOD, self._report)
         self._looks = Batches(self, self._look)
         # A service drops the requests that overflow its queue, which by default holds ten.
-        patient = {
-            "callback_group": ReentrantCallbackGroup(),
-            "qos_profile": QoSProfile(depth=1000),
-        }
-        self.create_service(Trigger, "~/imagine", self._imagine, **patient)
-        self.create_service(Trigger, "~/clear", self._clear, **patient)
-        self.create_service(Trigger, "~/reset", self._reset, **patient)
+        queue, group = QoSProfile(depth=1000), ReentrantCallbackGroup()
+        patient = {"~/imagine": self._imagine, "~/clear": self._clear, "~/reset": self._reset}
+        for name, serve in patient.items():
+            self.create_service(Trigger, name, serve, qos_profile=queue, callback_group=group)
         self.create_service(Trigger, "~/save_frame", self._save_frame)
         autostart = self._settings.read().autostart
         if autostart and self.trigger_configure() == TransitionCallbackReturn.SUCCESS:

@@ -49,12 +49,14 @@ class SceneReader:
 
     @property
     def is_awaited(self) -> bool:
-        """The first answer goes to MoveIt by itself, so it should not come before a reading."""
-        return self._wants_fixtures and not self._has_tried and self._move_group.can_be_read
+        """No frame should be answered before the fixtures and the robot's load are known."""
+        is_behind = self._keeper.grasps.has_news or not self._has_tried
+        return is_behind and self._move_group.can_be_read
 
     def poll(self) -> None:
-        is_due = self._keeper.grasps.has_news() or time.monotonic() >= self._due_at
-        if is_due and self._move_group.can_be_read:
+        if (grasps := self._keeper.grasps).has_news:
+            grasps.has_news, self._has_tried, self._due_at = False, False, 0.0
+        if time.monotonic() >= self._due_at and self._move_group.can_be_read:
             self._due_at = time.monotonic() + self._config.timeout + PERIOD
             assert self._node.executor is not None  # it is running this callback
             self._node.executor.create_task(self.read)
@@ -85,11 +87,10 @@ class SceneReader:
 
     def carried(self, header: Header) -> list[tuple[Mesh, Pose]]:
         """The shapes that are attached to the robot, in the header's frame at its stamp."""
-        links = ((self._pose(header, link), shapes) for link, shapes in self._carried)
         return [
-            (mesh, link @ pose)
-            for link, shapes in (links if self._transforms else ())
-            if not isinstance(link, str)
+            (mesh, ours_from_link @ pose)
+            for link, shapes in self._carried
+            if not isinstance(ours_from_link := self._pose(header, link), str)
             for mesh, pose in shapes
         ]
 
@@ -115,7 +116,8 @@ class SceneReader:
         return known if known and known.body == body else UserObject(body, self._library)
 
     def _pose(self, header: Header, frame_id: str) -> Pose | str:
-        assert self._transforms is not None  # or nothing would have been read
+        if self._transforms is None:
+            return "there is no world_frame"
         try:
             return self._transforms.lookup(header, frame_id)
         except InputError as error:

@@ -61,6 +61,12 @@ class SceneServer:
         body.header.frame_id, body.pose = link, pose
         self.attached[name] = AttachedCollisionObject(link_name=link, object=body)
 
+    def detach(self, name):
+        body = self.attached.pop(name).object
+        body.pose = pose_message(self.links[body.header.frame_id] @ pose_of(body.pose))
+        body.header.frame_id = "world"
+        self.world.setdefault(name, body)
+
     def move_hand(self, pose):
         """The pairs that collide there. MoveIt would plan no motion to or from such a state."""
         self.links |= dict.fromkeys(HAND, pose)
@@ -124,10 +130,7 @@ class SceneServer:
                 self.attach(name, link, pose_message(offset))
                 self.attached[name].touch_links = grasp.touch_links
         elif name in self.attached and link in ("", self.attached[name].link_name):
-            body = self.attached.pop(name).object
-            body.pose = pose_message(self.links[body.header.frame_id] @ pose_of(body.pose))
-            body.header.frame_id = "world"
-            self.world.setdefault(name, body)
+            self.detach(name)
 
     def _change(self, body):
         if body.operation == CollisionObject.REMOVE:

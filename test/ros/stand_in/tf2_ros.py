@@ -4,7 +4,7 @@ It knows only direct parents, and takes the next sample instead of interpolating
 Like Humble's, its buffer does not notice jumps in time.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
@@ -18,7 +18,7 @@ class TransformException(Exception):
 class Buffer:
     def __init__(self):
         self.static = {}
-        self.moving = defaultdict(list)
+        self.moving = defaultdict(lambda: deque(maxlen=200))
 
     def clear(self):
         self.moving.clear()
