@@ -6,7 +6,8 @@ import json
 import signal
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from ament_index_python.packages import get_package_prefix
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header, String
+from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
 from hidden_support_ros import Frame
@@ -23,10 +25,10 @@ from hidden_support_ros.evaluation.judges import open_judge
 from hidden_support_ros.evaluation.simulated import Selection, simulate_frames
 from hidden_support_ros.evaluation.workloads import Stream, streams
 from hidden_support_ros.objects.library import Library
-from hidden_support_ros.ros.simulated_camera import stream_messages
+from hidden_support_ros.ros.simulated_camera import stream_messages, tf_message
 
 TOPICS = {"depth/camera_info": CameraInfo, "depth/image": Image, "segmentation/image": Image}
-SETTINGS = ("world_frame:=''", "max_rate:=100.0", "planning_scene.updates:=never")
+SETTINGS = ("max_rate:=100.0", "planning_scene.updates:=never")
 PATIENCE = 300  # seconds, enough to compile every kernel
 
 
@@ -36,6 +38,7 @@ class Camera(Node):
         self._senders = {
             name: self.create_publisher(kind, name, 1) for name, kind in TOPICS.items()
         }
+        self._tf = self.create_publisher(TFMessage, "/tf", 10)
         self._drawn: list[float] = []
         self._scenes: list[str] = []
         # Raw, since decoding is the listener's time and not the node's.
@@ -50,13 +53,16 @@ class Camera(Node):
 
     def film(self, stream: Stream) -> list[tuple[float, float]]:
         """Stamps start again with each stream, which empties the node's memory."""
-        return [self._show(frame, second) for second, frame in enumerate(stream, start=1)]
+        return [self.show(frame, second) for second, frame in enumerate(stream, start=1)]
 
-    def _show(self, frame: Frame, second: int) -> tuple[float, float]:
+    def show(self, frame: Frame, second: int) -> tuple[float, float]:
         """Milliseconds from image to markers, and those of the library call among them."""
         header = Header(frame_id="camera")
         header.stamp.sec = second
         messages = stream_messages(header, frame)
+        if frame.world_from_camera is not None:
+            world = Header(stamp=header.stamp, frame_id="world")
+            self._tf.publish(tf_message(world, "camera", frame.world_from_camera))
         self._drawn.clear()
         self._scenes.clear()
         labels = messages.pop("segmentation/image")
@@ -79,6 +85,22 @@ class Camera(Node):
             rclpy.spin_once(self, timeout_sec=0.1)
 
 
+@contextmanager
+def filming(library: Library, *settings: str) -> Iterator[tuple[Camera, int]]:
+    """A camera that is connected to a node of its own, and the node's process id."""
+    rclpy.init()
+    camera = Camera()
+    program = Path(get_package_prefix("hidden_support_ros"), "lib/hidden_support_ros/imagine")
+    names = f"labels.names:={json.dumps(['', *library.names])}"
+    words = [word for setting in (*SETTINGS, names, *settings) for word in ("-p", setting)]
+    with subprocess.Popen([program, "--ros-args", "-r", "__ns:=/benchmark", *words]) as node:
+        try:
+            camera.connect()
+            yield camera, node.pid
+        finally:
+            node.send_signal(signal.SIGINT)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=50, help="heaps of the test split in ./data")
@@ -87,21 +109,10 @@ def main() -> None:
         cases = list(
             simulate_frames(Selection(Path("data")), parser.parse_args().count, library, judge)
         )
-    rclpy.init()
-    camera = Camera()
-    program = Path(get_package_prefix("hidden_support_ros"), "lib/hidden_support_ros/imagine")
-    names = json.dumps(["", *library.names])
-    settings = [
-        word for setting in (*SETTINGS, f"labels.names:={names}") for word in ("-p", setting)
-    ]
-    with subprocess.Popen([program, "--ros-args", "-r", "__ns:=/benchmark", *settings]) as node:
-        try:
-            camera.connect()
-            for size, height in (("640x480", 0), ("1280x720", 720)):
-                times = np.array([camera.film(own) for own in streams(cases, library, height)])
-                print(f"\n{size}\n{summary(times)}")
-        finally:
-            node.send_signal(signal.SIGINT)
+    with filming(library, "world_frame:=''") as (camera, _):
+        for size, height in (("640x480", 0), ("1280x720", 720)):
+            times = np.array([camera.film(own) for own in streams(cases, library, height)])
+            print(f"\n{size}\n{summary(times)}")
 
 
 def summary(times: np.ndarray) -> str:
