@@ -9,8 +9,9 @@ import numpy as np
 from hidden_support_ros._util.arrays import Matrix3, Points, Vector
 
 PITCH = 0.45  # radians by which the shipped view looks down; it looks along y
-_HEIGHTS = (0.009, 0.03)  # metres, of a line of text
+_HEIGHTS = (0.016, 0.03)  # metres, of a line of text
 _LINES_ACROSS = 32  # so many heights of text span a heap
+_AISLE = 11  # and so many lie between the middle and each column, for the headlines
 _SPACING = 1.5
 _CHARACTER = 0.5  # its mean width over its height
 
@@ -32,7 +33,7 @@ class Place(NamedTuple):
 
     lines: Points  # one for each
     height: float
-    leader: Points  # from beside the first line to the anchor
+    leader: Points  # from the label to the anchor
 
 
 def lay_out(labels: Sequence[Label], heap: Points, axes: Matrix3) -> list[Place]:
@@ -48,17 +49,17 @@ def lay_out(labels: Sequence[Label], heap: Points, axes: Matrix3) -> list[Place]
     anchors = np.array([label.anchor for label in labels]).reshape(-1, 3) @ axes
     on_screen = np.array([0, np.tan(PITCH), 1])  # how high a point seems to be
     skyline = max(float(((local - middle * [1, 1, 0]) @ on_screen).max()), high[2])
-    levels = {-1: high[2], 0: skyline + 2 * unit, 1: high[2]}
+    levels = {-1: skyline + unit, 0: skyline + 2 * unit, 1: skyline + unit}
     places = {}
     for index in sorted(range(len(labels)), key=lambda i: (labels[i].rank, anchors[i] @ on_screen)):
         lines, anchor = labels[index].lines, anchors[index]
         side = 1 if anchor[0] > middle[0] else -1
         column, height = (0, 1.5 * unit) if labels[index].rank == Rank.HEADLINE else (side, unit)
         half_width = _CHARACTER * height * max(map(len, lines)) / 2 + unit / 2
-        x = middle[0] + column * ((high[0] - low[0]) / 2 + unit + half_width)
+        x = middle[0] + column * (_AISLE * unit + half_width)
         z = levels[column] + _SPACING * height * np.arange(len(lines))[::-1]
         levels[column] = z[0] + _SPACING * height
         centres = np.column_stack([np.full_like(z, x), np.full_like(z, middle[1]), z])
-        edge = centres[0] + [(side if column == 0 else -side) * half_width, 0, 0]
+        edge = centres[-1] - ([side * half_width, 0, 0] if column else [0, 0, height / 2])
         places[index] = Place(centres @ axes.T, height, np.array([edge, anchor]) @ axes.T)
     return [places[index] for index in range(len(labels))]

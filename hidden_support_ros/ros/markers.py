@@ -27,7 +27,7 @@ from hidden_support_ros.scene import Occupancy, Scene, SceneObject
 
 Color = tuple[float, float, float]
 
-_ORANGE, _VIOLET, _WHITE = (1.0, 0.45, 0.05), (0.6, 0.4, 1.0), (1.0, 1.0, 1.0)
+_ORANGE, _VIOLET, _WHITE = (1.0, 0.5, 0.05), (0.6, 0.4, 1.0), (1.0, 1.0, 1.0)
 _GREEN, _RED, _YELLOW = (0.3, 0.9, 0.4), (1.0, 0.25, 0.2), (1.0, 0.9, 0.3)
 _BLUE, _CYAN, _GREY = (0.25, 0.55, 1.0), (0.2, 0.85, 0.95), (0.7, 0.7, 0.7)
 _MOSS = (0.2, 0.42, 0.25)
@@ -40,7 +40,7 @@ _ARROW = Vector3(x=0.003, y=0.009, z=0.012)  # the shaft's width, and the head's
 _FIRST_PICKS = 3
 _RANKS = {"probability": Rank.HEADLINE, "ids": Rank.MINOR}  # by namespace
 _LOWEST_VIEW = np.radians(15)  # from which a hidden object must show
-_GLASS = 0.16  # the opacity of what would cover it
+_GLASS, _MUTED = 0.18, 0.35  # the opacity of what would cover it, and of all else beside it
 
 
 def color_for(item: SceneObject, library: Library) -> ColorRGBA:
@@ -88,7 +88,9 @@ class Markers:
             if item.kind == "hidden":
                 color = color_message(_ORANGE)
             elif any(_may_cover(body, other, up) for other in hidden):
-                color = color_message(body.model.color, _GLASS)
+                color = color_message((1 + 2 * np.array(body.model.color)) / 3, _GLASS)  # paler
+            elif hidden:
+                color = color_message(body.model.color, _MUTED)
             else:
                 color = color_for(item, self._library)
             yield self._shape(item.kind, item, color)
@@ -101,7 +103,7 @@ class Markers:
         if scene.hidden_occupancy and len(scene.hidden_occupancy.centres):
             yield _cubes(scene.hidden_occupancy)
         if view := scene.next_view:
-            yield _lines("next_view", view.world_from_camera, _LENS[_LENS_ENDS], _CYAN, 0.002)
+            yield _lines("next_view", view.world_from_camera, _LENS[_LENS_ENDS], _CYAN, 0.001)
 
     def _shape(self, namespace: str, item: SceneObject, color: ColorRGBA) -> Marker:
         if item.size:
@@ -145,7 +147,7 @@ def _labels(scene: Scene, bodies: Mapping[str, Body]) -> Iterator[Marker]:
     ]
     for lines, place in zip(texts.values(), lay_out(labels, heap, _axes(scene)), strict=True):
         namespace, _, color = lines[0]
-        yield _lines(namespace, np.eye(4), place.leader, color, place.height / 16)
+        yield _lines(namespace, np.eye(4), place.leader, color, place.height / 24)
         for line, centre in zip(lines, place.lines, strict=True):
             yield _text(line, centre, place.height * (0.65 if line.namespace == "classes" else 1))
 
@@ -153,7 +155,10 @@ def _labels(scene: Scene, bodies: Mapping[str, Body]) -> Iterator[Marker]:
 def _label_of(item: SceneObject, scene: Scene) -> list[_Line]:
     if item.kind == "hidden":
         lines = [_Line("probability", f"{item.id}  {item.probability:.0%}", _ORANGE)]
-        if classes := ", ".join(likeliest_classes(item)):
+        if item.size:
+            sides = " x ".join(f"{100 * side:.0f}" for side in item.size)
+            lines.append(_Line("classes", f"a box of {sides} cm", _WHITE))
+        elif classes := ", ".join(likeliest_classes(item)):
             lines.append(_Line("classes", classes, _WHITE))
         return lines
     place = scene.pick_order.index(item.id) + 1 if item.id in scene.pick_order else None
