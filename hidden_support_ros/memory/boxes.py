@@ -13,16 +13,18 @@ from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.memory.motion import gap, pairs
 from hidden_support_ros.memory.prior import Prior
 from hidden_support_ros.memory.rule import Judge
-from hidden_support_ros.objects.box import Box
+from hidden_support_ros.objects.box import Box, distances_to
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.unknown.boxes import Room
+from hidden_support_ros.unknown.cuboids import fit_leniently
 from hidden_support_ros.unknown.leftovers import MARGIN, MAX_BOXES, Thing, boxed, find_leftovers
 from hidden_support_ros.unknown.outlines import bound_outlines
 
 _log = logging.getLogger(__name__)
 
 _KEPT = 0.85  # the share of an object that its old boxes must hold
+_MISSED = 0.05  # the share of its readings that may be off a cuboid's faces
 _HOLLOW = 0.75  # the emptiness that refutes a box with points in it
 _CUBE_TURNS = Rotation.create_group("O").as_matrix().round()
 
@@ -36,9 +38,11 @@ def track_boxes(
     old = [each for each in prior.estimates if each.body.model.box and each.origin != "imagined"]
     judge = prior.judge([each for each in found if each.origin == "seen"])
     kept = [each for box in old if (each := _still_there(box, old, things, judge))]
+    if not prior.is_same_view:
+        kept = [each for each in kept if not _is_outdated(each, things, judge)]
     kept = [each for each in kept if each.origin == "seen" or each.id not in prior.taken]
-    for box in (Box.of(each.body) for each in kept):
-        things = [each.without(box.contains(each.points, MARGIN + seen.noise)) for each in things]
+    for each in kept:
+        things = _without(things, each, seen)
     if prior.estimates:  # more is asked of a new box, so that noise does not make one come and go
         things = [each._replace(least=2 * each.least) for each in things]
     things = [each for each in things if len(each.pixels) >= each.least]
@@ -49,7 +53,8 @@ def track_boxes(
     lost = [each for each in old if each.id not in staying]
     for index, before in pairs(new, lost, prior.may_have_moved):
         new[index] = _as_before(new[index], before)
-    return kept + new
+    judge = prior.judge([each for each in [*found, *kept, *new] if each.origin == "seen"])
+    return [each for each in kept if each.origin == "seen" or not judge.is_displaced(each)] + new
 
 
 def _still_there(
@@ -74,10 +79,42 @@ def _still_there(
     return replace(estimate, origin="seen", out_of_view=False)
 
 
+def _without(things: Sequence[Thing], kept: Estimate, seen: Observation) -> list[Thing]:
+    """A box takes the points in and around it, but a cuboid none of another instance's."""
+    box, margin = Box.of(kept.body), MARGIN + seen.noise
+    is_shaped = kept.body.model.is_cuboid and kept.origin == "seen"
+    own = _main_of(kept.body, things, seen).mask if is_shaped and things else 0
+    is_other = (own > 0 and each.mask > 0 and each.mask != own for each in things)
+    return [
+        each if other else each.without(box.contains(each.points, margin))
+        for each, other in zip(things, is_other, strict=True)
+    ]
+
+
+def _main_of(body: Body, things: Sequence[Thing], seen: Observation) -> Thing:
+    return max(things, key=lambda each: np.sum(distances_to(body, each.points) < seen.tolerance))
+
+
+def _is_outdated(estimate: Estimate, things: Sequence[Thing], judge: Judge) -> bool:
+    """Whether a cuboid misses what now shows of it, or a box bounds what now shows as a cuboid."""
+    if estimate.origin != "seen" or estimate.fixed:
+        return False
+    body, seen = estimate.body, judge.seen
+    main = _main_of(body, things, seen)
+    own = [each for each in things if each is main or each.mask == main.mask > 0]
+    if body.model.is_cuboid:
+        gaps = distances_to(body, np.vstack([each.points for each in own]))
+        return bool((np.abs(gaps) > seen.tolerance).mean() > _MISSED or judge.is_exposed(body))
+    if main.mask <= 0 or main.is_labelled:
+        return False
+    cuboid = fit_leniently(seen, np.concatenate([each.pixels for each in own]))
+    return bool(cuboid and cuboid.is_telling)
+
+
 def _as_before(new: Estimate, old: Estimate) -> Estimate:
     """With the old id. One that is the same but for noise keeps its very pose too."""
     is_inside = Box.of(old.body).contains(Box.of(new.body).corners, MARGIN).all()
-    if is_inside and gap(new.body, old.body) < MARGIN:
+    if is_inside and gap(new.body, old.body) < MARGIN and not new.body.model.is_cuboid:
         return replace(new, id=old.id, body=old.body)
     return replace(new, id=old.id, body=_with_axes_like(new.body, old.body))
 

@@ -60,21 +60,26 @@ class Judge:
 
     def refutation(self, old: Estimate) -> str:
         """Why an object cannot be where it was, if it cannot."""
-        model, pose = old.body
         if self._is_outside(old.body):
             return ""
         sighting = self.sighting(old.body)
-        if model.box and old.origin != "imagined":
+        if old.body.model.box and old.origin != "imagined":
             box = Box.of(old.body)
             is_empty = self._emptiness(box) >= _HOLLOW
             is_taken = sighting.unread > 0.3 or not self.room.is_out_of_sight(box)
         else:
-            is_empty = self.is_exposed(old.body)
-            clearances = self._solids.clearances(transform(pose, model.outline[:, :3]))
-            is_taken = bool(clearances.min() < -min(_DISPLACED, model.radius / 6))
+            is_empty, is_taken = self.is_exposed(old.body), self.is_displaced(old)
         if is_empty or (sighting.bare > 0.5 and not old.fixed):
             return "its place is seen empty"
         return "its place is taken" if is_taken or sighting.claimed > 0.3 else ""
+
+    def is_displaced(self, old: Estimate) -> bool:
+        """Whether it reaches into an object of known shape. A box's size is partly a guess."""
+        model, pose = old.body
+        if model.box and old.origin != "imagined":
+            return bool(self._solids.clearances(pose[None, :3, 3])[0] < 0)
+        clearances = self._solids.clearances(transform(pose, model.outline[:, :3]))
+        return bool(clearances.min() < -min(_DISPLACED, model.radius / 6))
 
     def is_exposed(self, body: Body) -> bool:
         return self.seen.would_show(body, *_REFUTING)

@@ -299,3 +299,19 @@ def test_a_glimpse_does_not_spoil_a_pose_and_a_good_view_mends_one(library):
         assert (item.id, item.origin) == ("cracker_box_1", "seen")
         assert gaps([box], [item], library)[0] < 0.002
         assert item.probability > 0.9
+
+
+def test_a_parcel_keeps_its_id_and_takes_its_true_size_once_it_shows_whole(look, library):
+    def parcel(size, y):
+        return Box(make_pose(translation=[0, y, size[2] / 2]), np.array(size)).cuboid
+
+    def answer(*bodies):
+        frame = view_of(library, bodies, eye=(0.1, -0.6, 0.5)).with_instances().frame
+        return look(replace(frame, labels=0 * frame.labels, label_names={}))
+
+    front, back = parcel((0.3, 0.05, 0.17), -0.09), parcel((0.2, 0.25, 0.09), 0.09)
+    first = max(answer(front, back).unknown, key=lambda item: item.world_from_object[1, 3])
+    assert sorted(first.size) != pytest.approx(sorted(back.model.box), abs=0.004)
+    [whole] = answer(back).objects
+    assert whole.id == first.id
+    assert sorted(whole.size) == pytest.approx(sorted(back.model.box), abs=0.004)
