@@ -4,7 +4,6 @@ Run it in a checkout after any change to the registration.
 """
 
 import argparse
-import json
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -12,9 +11,12 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+import torch
 import trimesh
 from scipy.ndimage import gaussian_filter
+from torch.nn.functional import binary_cross_entropy_with_logits
 
+from hidden_support_ros._util.arrays import Flags, Floats
 from hidden_support_ros.cell.survey import observe
 from hidden_support_ros.config import FitConfig
 from hidden_support_ros.errors import InputError
@@ -29,7 +31,7 @@ from hidden_support_ros.frame import Frame
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import ObjectModel
 from hidden_support_ros.objects.prepare import prepare
-from hidden_support_ros.registration.confidence import FILE, Cues, PoseCalibration, cues_of
+from hidden_support_ros.registration.confidence import FILE, Cues, Network, PoseCalibration, cues_of
 from hidden_support_ros.registration.visible import Registration
 from hidden_support_ros.simulation.faults import FAULTS
 from hidden_support_ros.simulation.noise import SensorNoise
@@ -44,6 +46,7 @@ SENSORS = (
     (True, SOME_FAULTS, False),
     (False, ("black_floor", "object_size"), True),
 )
+UNITS, DECAY = 12, 5e-4  # of the hidden layer
 Example = tuple[Cues, bool, bool, bool]  # and whether it is named, exists, and is right
 
 
@@ -142,9 +145,40 @@ def judged(frame: Frame, truth: Truth, known: Library, library: Library) -> Iter
 def fitted(found: list[Example]) -> PoseCalibration:
     cues, named, exists, right = map(np.array, zip(*found, strict=True))
     return PoseCalibration(
-        named=Cues(*logistic_weights(cues[named], right[named])),
-        unnamed=Cues(*logistic_weights(cues[~named], right[~named])),
-        exists=Cues(*logistic_weights(cues[~named], exists[~named])),
+        named=network(cues[named], right[named]),
+        unnamed=network(cues[~named], right[~named]),
+        exists=network(cues[~named], exists[~named]),
+    )
+
+
+def network(cues: Floats, events: Flags) -> Network:
+    """The mean of a logistic regression and a hidden layer, which alone overfits the simulator."""
+    torch.manual_seed(0)
+    mean, deviation = cues[:, :-1].mean(axis=0), cues[:, :-1].std(axis=0) + 1e-3
+    inputs = torch.tensor((cues[:, :-1] - mean) / deviation)
+    first, last = (torch.nn.Linear(*shape).double() for shape in ((len(mean), UNITS), (UNITS, 1)))
+    optimiser = torch.optim.LBFGS(
+        [*first.parameters(), *last.parameters()], max_iter=300, line_search_fn="strong_wolfe"
+    )
+
+    def loss() -> torch.Tensor:
+        optimiser.zero_grad()
+        logits = last(first(inputs).tanh())[:, 0]
+        total = binary_cross_entropy_with_logits(logits, torch.tensor(events).double())
+        total = total + DECAY * (first.weight.square().sum() + last.weight.square().sum())
+        total.backward()
+        return total
+
+    optimiser.step(loss)
+    weights = first.weight.detach().numpy() / deviation
+    hidden = np.column_stack([weights, first.bias.detach().numpy() - weights @ mean])
+    linear = np.array(logistic_weights(cues, events)) / 2
+    linear[-1] += last.bias.item() / 2
+    outputs = last.weight.detach().numpy()[0] / 2
+    return Network(
+        linear=linear.round(3).tolist(),
+        hidden=hidden.round(3).tolist(),
+        outputs=outputs.round(3).tolist(),
     )
 
 
@@ -160,13 +194,7 @@ def main() -> None:
     ]
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as workers:
         found = [example for own in workers.map(examples, jobs) for example in own]
-    weights = fitted(found)
-    document = {"format": weights.format} | {
-        name: {cue: round(weight, 3) for cue, weight in own._asdict().items()}
-        for name, own in weights
-        if name != "format"
-    }
-    FILE.write_text(json.dumps(document, indent=1) + "\n")
+    FILE.write_text(fitted(found).model_dump_json() + "\n")
     print(f"Wrote {FILE}, from {len(found)} poses")
 
 

@@ -85,7 +85,9 @@ def find_floor(
             gap = abs(heights(middle, each.plane) - heights(middle, stated))
             return bool(gap < error and each.plane[:3] @ up > _LEVEL and each.surrounds)
 
-        seen = next(filter(is_it, planes), None)
+        # Only the nearest may be it, or the table would stand in for an empty tote's thin floor.
+        nearest = sorted(planes, key=lambda each: abs(heights(middle, each.plane - stated)))[:1]
+        seen = next(filter(is_it, nearest), None)
         return Floor(seen.plane, "seen", seen.roughness) if seen else Floor(stated, "given")
     planes = sorted((each for each in planes if each.drop < MAX_DROP), key=lambda each: -each.drop)
     for index, each in enumerate(planes):

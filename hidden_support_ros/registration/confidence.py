@@ -1,16 +1,16 @@
-"""How likely a chosen pose is to be right: logistic regressions on what speaks for and against it.
+"""How likely a chosen pose is to be right: small networks on what speaks for and against it.
 
 `scripts/calibrate_poses.py` fits their weights.
 """
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
-from hidden_support_ros._util.arrays import DepthImage, Indices, Mask, Points, Pose
+from hidden_support_ros._util.arrays import DepthImage, Floats, Indices, Mask, Points, Pose
 from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.geometry.field import Field, apply_inverse, dot, point_at, probe, rotate
 from hidden_support_ros.geometry.poses import transform
@@ -47,19 +47,29 @@ class Cues(NamedTuple):
     constant: float = 1.0
 
 
+class Network(BaseModel):
+    """logit P = β·c + Σₖ vₖ tanh(Wₖ·c), for the cues c."""
+
+    linear: Cues  # β
+    hidden: list[Cues]  # W
+    outputs: list[float]  # v
+
+    def probability(self, cues: Cues) -> float:
+        linear, hidden, outputs = self._arrays
+        return float(expit(linear @ cues + outputs @ np.tanh(hidden @ cues)))
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Floats, Floats]:
+        return np.array(self.linear), np.array(self.hidden), np.array(self.outputs)
+
+
 class PoseCalibration(BaseModel):
-    """Weights for the log-odds of three events."""
+    """The probabilities of three events."""
 
     format: Literal[1] = 1
-    named: Cues  # that the pose is right, if a label names the class
-    unnamed: Cues  # that the class and pose are right, if none does
-    exists: Cues  # then too, that an object of the class is there at all
-
-    def probability(self, cues: Cues, is_named: bool) -> float:
-        return float(expit(np.dot(self.named if is_named else self.unnamed, cues)))
-
-    def existence(self, cues: Cues) -> float:
-        return float(expit(np.dot(self.exists, cues)))
+    named: Network  # that the pose is right, if a label names the class
+    unnamed: Network  # that the class and pose are right, if none does
+    exists: Network  # then too, that an object of the class is there at all
 
 
 @cache

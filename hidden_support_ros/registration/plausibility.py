@@ -38,7 +38,8 @@ def check_sensor(frame: Frame, seen: Observation, library: Library, config: FitC
         return
     ratio = float(np.median(ratios[:3]))
     units = [unit if ratio > 1 else 1 / unit for unit in _UNITS]
-    trials = [(unit, 1.0) for unit in units if ratio < 1 or unit < 1.3 * ratio]
+    units = [unit for unit in units if (unit / ratio if ratio > 1 else ratio / unit) < 1.3]
+    trials = [(unit, 1.0) for unit in units]
     if len(ratios) == 1:  # a small block of packed boxes passes for one box
         trials = [trial for trial in trials if not 1 < trial[0] < _BLOCK]
     if max(ratios) < _AGREEING * min(ratios) and len(ratios) > 1:

@@ -37,6 +37,8 @@ def best_scale(
     fitness, noise = _fitness(largest, scorer, seeds), scorer.seen.noise
     if fitness > _FITTING - 2 * (noise / scorer.tolerance(largest[0].body.model)) ** 2:
         return 1.0
+    # A pose that was followed from another view may only lack the refit that each scale gets.
+    fitness = max(fitness, _refitted(frame, library, largest, 1.0)[1])
     tried = {1.0: fitness}
     for step in (_STEP, 1 / _STEP):
         scale, bodies, last = 1.0, largest, fitness

@@ -33,7 +33,7 @@ _log = logging.getLogger(__name__)
 _Search = Callable[[np.random.Generator], list[Candidate]]
 
 _TELLING = 1e-3  # m^2: a region whose shape can refute its label
-_EXISTS = 0.7  # the probability that an object with no label needs: a box is the safer answer
+_EXISTS = 0.5  # the probability that an object with no label needs, or its pixels go to a box
 _FLAT = 0.9  # the length of the mean normal of what is all one face
 _PASSES = 2
 _MAX_ROUNDS = 120
@@ -148,13 +148,12 @@ class Registration:
         claimed = self.pool.claimed(self._seen.surfaces.ids.size)
         for index, cues in cues_of(self.pool, self.scorer).items():
             each = self.pool.candidates[index]
-            if not (each.is_named or each.id) and calibration.existence(cues) < _EXISTS:
+            if not (each.is_named or each.id) and calibration.exists.probability(cues) < _EXISTS:
                 _log.debug("dropped %s, but it is likelier something unknown", each)
                 continue
             _log.debug("accepted %s", each)
-            jobs.append(
-                (index, calibration.probability(cues, each.is_named), self._rng.spawn(1)[0])
-            )
+            network = calibration.named if each.is_named else calibration.unnamed
+            jobs.append((index, network.probability(cues), self._rng.spawn(1)[0]))
         return parallel_map(lambda job: self._estimate(claimed, *job), jobs)
 
     def _start(self, seen: Observation, library: Library, bin_: Bin) -> None:

@@ -15,6 +15,7 @@ from hidden_support_ros.evaluation.inputs import Inputs
 from hidden_support_ros.geometry.poses import make_pose, transform
 from hidden_support_ros.memory import Memory
 from hidden_support_ros.objects.box import Box
+from hidden_support_ros.objects.model import Body
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.simulation.parts import part
 from hidden_support_ros.simulation.totes import Tote, pack_goods
@@ -327,6 +328,22 @@ def test_blocks_of_packed_boxes_are_not_taken_for_a_wrong_scale(visible, library
         corners = np.array(list(np.ndindex(2, 2, 2))) * sides + [x, 0, 0]
         bodies += [flat.moved(make_pose(translation=corner)) for corner in corners]
     assert len(visible.imagine(view_of(library, bodies, eye=(0, -0.2, 0.9)).frame).visible) >= 6
+
+
+def test_one_small_part_is_not_taken_for_a_wrong_depth_unit(knowing):
+    pipeline, library, bracket = knowing(part("bracket_medium"))
+    for pose in bracket.resting_poses:
+        body = Body(bracket, make_pose(translation=[0, 0, TOTE.floor]) @ pose)
+        view = view_of(library, [body], TOTE.fixtures, (0.02, -0.05, 0.5))
+        assert len(pipeline.imagine(view.frame).visible) == 1
+
+
+def test_an_empty_tote_that_is_a_fixture_is_an_empty_scene(pipeline, library):
+    tote = TOTE._replace(floor=0.01)
+    frame = Inputs("none").withheld(view_of(library, [], tote.fixtures, (0, -0.1, 0.6)).frame)
+    scene = pipeline.imagine(replace(frame, fixtures=tuple(map(Box.of, tote.fixtures))))
+    assert floor_height(scene) == pytest.approx(tote.floor, abs=0.002)
+    assert not scene.objects
 
 
 def test_depth_along_the_ray_is_refused(visible, demo):
