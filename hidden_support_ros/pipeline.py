@@ -190,7 +190,7 @@ class Pipeline:
 
     def plan_picks(self, job: Job, scene: Scene) -> Scene:
         held = [item.id for item in scene.objects if job.seen.is_held(item.body(self.library))]
-        scene = plan(scene, self.library, job.seen.noise, held, job.seen.up, job.seen)
+        scene = plan(scene, self.library, held, job.seen.up, job.seen)
         job.watch.lap("picks")
         return scene.without([each.id for each in job.seen.fixed_bodies])
 

@@ -32,6 +32,20 @@ Heap = dict[int, Body]  # what is left of the true objects, by their first index
 Chooser = Callable[[Heap], Lift]  # whose `body` is such an index
 
 
+def counterparts(scene: Scene, heap: Heap, library: Library) -> dict[str, int]:
+    """By id, the true object of each pick, paired by centres. A loose box may be anything."""
+    items = [item for item in scene.objects if item.kind != "hidden" and not item.fixed]
+    bodies, true = [item.body(library) for item in items], list(heap.values())
+    gaps = centre_distances([body.centre for body in bodies], [body.centre for body in true])
+    is_box = np.array([bool(item.size) for item in items], bool)[:, None]
+    gaps = np.where(same_class(bodies, true) | is_box, gaps, np.inf).clip(max=HIDDEN_DISTANCE)
+    return {
+        items[row].id: list(heap)[column]
+        for row, column in zip(*linear_sum_assignment(gaps), strict=True)
+        if gaps[row, column] < HIDDEN_DISTANCE
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class Clearing:
     """The counts are empty unless the true scene can be simulated."""
@@ -167,19 +181,10 @@ class Clearing:
         return count
 
     def _true_lifts(self, scene: Scene, heap: Heap) -> dict[str, Lift]:
-        """Objects are paired by their centres. A loose box may stand for anything."""
         local = scene.moved(self._table @ invert(scene.world_from_camera))
-        items = [item for item in local.objects if item.kind != "hidden" and not item.fixed]
-        bodies, true = [item.body(self.comparison.library) for item in items], list(heap.values())
-        gaps = centre_distances([body.centre for body in bodies], [body.centre for body in true])
-        is_box = np.array([bool(item.size) for item in items], bool)[:, None]
-        gaps = np.where(same_class(bodies, true) | is_box, gaps, np.inf).clip(max=HIDDEN_DISTANCE)
         return {
-            items[row].id: Lift(
-                list(heap)[column], LEVEL if (way := items[row].lift) is None else way
-            )
-            for row, column in zip(*linear_sum_assignment(gaps), strict=True)
-            if gaps[row, column] < HIDDEN_DISTANCE
+            name: Lift(key, LEVEL if (way := local[name].lift) is None else way)
+            for name, key in counterparts(local, heap, self.comparison.library).items()
         }
 
     def _photograph(self, heap: Heap, inputs: Inputs) -> Frame:
@@ -191,13 +196,4 @@ class Clearing:
         view = take_view(bodies, shapes, first.camera, self._table, self._judge.fixtures)
         new = view.in_color().with_instances().frame
         names = {label: name for label, name in new.label_names.items() if name in library}
-        return replace(
-            first,
-            depth=new.depth,
-            labels=new.labels * first.has_labels,
-            label_names=names if first.has_labels else {},
-            instances=None if first.instances is None else new.instances,
-            instance_names={},
-            color=None if first.color is None else new.color,
-            robot=None,
-        )
+        return first.with_images_of(replace(new, label_names=names))

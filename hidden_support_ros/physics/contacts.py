@@ -60,7 +60,7 @@ class _Solid(NamedTuple):
 def find_contacts(layout: Layout, library: Library, among: Flags | None = None) -> Contacts:
     """All contacts, or only those that one of the objects marked in `among` takes part in."""
     among = np.ones(len(layout.classes), bool) if among is None else among
-    return _find(layout.classes, layout.poses, among, library.shapes, library.fields)
+    return contacts_among(layout.classes, layout.poses, among, library.shapes, library.fields)
 
 
 def renew_contacts(
@@ -93,7 +93,7 @@ def islands(contacts: Contacts, count: int) -> Indices:
 
 
 @kernel
-def _find(
+def contacts_among(
     classes: Indices, poses: Poses, among: Flags, shapes: Shapes, fields: Sequence[Field]
 ) -> Contacts:
     found, count = np.empty((16 * len(_TRADES), SECOND + 1)), 0

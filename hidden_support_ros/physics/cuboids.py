@@ -69,11 +69,11 @@ def between_cuboids(
         )
         way = _minus(point_at(own, _EDGES[first, 1], 0), start)
         other_way = _minus(point_at(theirs, _EDGES[second, 1], 0), other_start)
-        offset, across = _minus(other_start, start), _cross(way, other_way)
+        offset, across = _minus(other_start, start), cross(way, other_way)
         area = dot(across, normal)
         if abs(area) > 1e-7:
-            s = dot(_cross(offset, other_way), normal) / area
-            if 0 < s < 1 and 0 < dot(_cross(offset, way), normal) / area < 1:
+            s = dot(cross(offset, other_way), normal) / area
+            if 0 < s < 1 and 0 < dot(cross(offset, way), normal) / area < 1:
                 point = (start[0] + s * way[0], start[1] + s * way[1], start[2] + s * way[2])
                 count = _add(close, count, point, normal, -dot(offset, across) / area, reach)
     return count
@@ -89,7 +89,7 @@ def _separation(
         if index < 6:
             axis = _column(pose, index) if index < 3 else _column(other_pose, index - 3)
         else:
-            axis = _cross(_column(pose, index // 3 - 2), _column(other_pose, index % 3))
+            axis = cross(_column(pose, index // 3 - 2), _column(other_pose, index % 3))
         length = np.copysign(np.sqrt(dot(axis, axis)), dot(axis, offset))
         if abs(length) > 0.01:
             axis = (axis[0] / length, axis[1] / length, axis[2] / length)
@@ -143,5 +143,5 @@ def _minus(a: Point, b: Point) -> Point:
 
 
 @inline_kernel
-def _cross(a: Point, b: Point) -> Point:
+def cross(a: Point, b: Point) -> Point:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

@@ -1,21 +1,27 @@
-"""What may happen if an object of one complete scene is lifted, in each of a few directions."""
+"""What may happen if an object of one complete scene is lifted.
+
+A sweep judges all directions at once, from shapes and loads. A simulation judges one, and better.
+"""
 
 from collections.abc import Collection, Sequence
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from hidden_support_ros._util.arrays import Bools, Floats, Points, Values, Vector
+from hidden_support_ros._util.arrays import Floats, Points, Values, Vector
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.poses import axes_around
 from hidden_support_ros.objects.library import Library
+from hidden_support_ros.physics.dynamics import FAR, Heap, Outcome
 from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.physics.lift import MAX_TILT
-from hidden_support_ros.planning.removals import Removal, Removals
+from hidden_support_ros.planning.loads import Loads
 from hidden_support_ros.planning.risk import (
+    Evidence,
     NeighbourCues,
     OwnCues,
-    hazard,
+    probability,
     shipped_calibration,
 )
 from hidden_support_ros.planning.sweeps import CLEAR, DEEP, DEPTH, OVERLAP, Sweeper, Sweeps
@@ -28,91 +34,113 @@ _RINGS = ((18, 6), (37, 9), (55, 9))
 MARGIN = 0.002  # by which a lift should miss everything
 _STIRRED = 0.001
 _TYPICAL_RADIUS = 0.06
+_SURELY_SAFE, _SURELY_NOT = 0.01, 0.95  # swept risks beyond which no simulation would tell more
 
 
-class Outlook(NamedTuple):
-    """The evidence on lifting one object."""
+class Ways(NamedTuple):
+    """Some ways out for one object."""
 
+    index: int
     directions: Points
-    is_near: Annotated[Bools, "direction object"]  # only these neighbours can be disturbed
-    neighbours: Annotated[Floats, "direction object cue"]
-    own: Annotated[Floats, "direction cue"]
-    blocked: Values  # metres by which each direction cuts into something fixed; less than 0 misses
-    removal: Removal
+    sweeps: Sweeps
 
-    def hazards(self) -> tuple[Annotated[Floats, "direction object"], Values]:
-        """Of moving each object of the scene, and of moving one that it lacks."""
-        weights = shipped_calibration()
-        known = np.zeros(self.is_near.shape)
-        known[self.is_near] = hazard(weights.neighbour, self.neighbours[self.is_near])
-        return known, hazard(weights.own, self.own)
+    def only(self, row: int) -> "Ways":
+        return Ways(self.index, self.directions[row, None], self.sweeps[row, None])
 
 
 class Lifts:
-    """Tries the lift of any one object from the whole scene, which is in the table's frame."""
+    """Gathers the evidence on lifts from one scene, which is in the table's frame."""
 
     def __init__(
         self,
         objects: Sequence[SceneObject],
         library: Library,
-        noise: float,
         held: Collection[str],
         up: Vector,
         seen: Observation | None,
     ) -> None:
         bodies = [item.body(library) for item in objects]
         library = library.serving(bodies)
-        self.objects, self._seen = objects, seen
+        self.objects, self.up, self._seen = objects, up, seen
         self._layout = Layout.of(bodies, library, up)
-        self.heights = self._layout.centres(library) @ up
-        self._radii = library.shapes.spheres[self._layout.classes, 3]
+        centres, radii = self._layout.centres(library), np.array([b.model.radius for b in bodies])
+        self.heights, spans = centres @ up, radii + radii[:, None]
+        self._above = np.tanh(3 * (self.heights - self.heights[:, None]) / spans)
+        self._looms = (1 - cdist(centres, centres) / spans).clip(0) * (1 + self._above) / 2
+        np.fill_diagonal(self._looms, 0)
+        self._doubts = np.array([1 - item.probability for item in objects])
         self._fixed = np.array([item.fixed for item in objects], bool)
-        self._free = ~self._fixed & np.array([item.id not in held for item in objects], bool)
-        self._removals = Removals(self._layout, library, noise, self._free)
+        free = ~self._fixed & np.array([item.id not in held for item in objects], bool)
+        self.heap = Heap.of(bodies, library, free, up)
+        self.loads = Loads.of(self.heap)
         self._sweeper = Sweeper(self._layout, library)
         self._cone = _cone() @ axes_around(up, np.array([1.0, 0, 0])).T
 
-    def outlook(self, index: int, directions: Points | None = None) -> Outlook:
-        """By default straight up if nothing is in the way, or else in all directions of a cone."""
+    def ways(self, index: int, directions: Points | None = None) -> Ways:
+        """By default straight up if nothing is in the way, or else all directions of a cone."""
         if directions is None:
-            is_clear = self._sweeper(index, self._cone[:1])[..., DEPTH].max() < -MARGIN
-            directions = self._cone[:1] if is_clear else self._cone
-        sweeps, removal = self._sweeper(index, directions), self._removals(index)
-        is_affected = self._removals.touching[index] | (removal.drop + removal.onward > _STIRRED)
+            upright = self.ways(index, self._cone[:1])
+            is_clear = upright.sweeps[..., DEPTH].max() < -MARGIN
+            return upright if is_clear else self.ways(index, self._cone)
+        return Ways(index, directions, self._sweeper(index, directions))
+
+    def blocked(self, ways: Ways) -> Values:
+        """Metres by which each way cuts into something fixed. Less than 0 is a miss."""
+        sweeps = ways.sweeps[:, self._fixed]
         # A thin wall is never cut deeply, but widely.
         cuts = np.maximum(sweeps[..., DEPTH], sweeps[..., OVERLAP] / 4 - CLEAR)
-        return Outlook(
-            directions,
-            ((sweeps[..., DEPTH] > -CLEAR) | is_affected) & self._free,
-            _stacked(self._neighbour_cues(index, directions, sweeps, removal)),
-            _stacked(self._own_cues(index, directions)),
-            cuts[:, self._fixed].max(axis=1, initial=-CLEAR),
-            removal,
-        )
+        return np.asarray(cuts.max(axis=1, initial=-CLEAR))
 
-    def _neighbour_cues(
-        self, index: int, directions: Points, sweeps: Sweeps, removal: Removal
-    ) -> NeighbourCues:
-        rises = (self.heights - self.heights[index]) / (self._radii + self._radii[index])
-        return NeighbourCues(
-            nearness=1 + sweeps[..., DEPTH].clip(max=0) / CLEAR,
-            depth=np.sqrt(sweeps[..., DEPTH].clip(0) / DEEP),
-            overlap=_log_millimetres(sweeps[..., OVERLAP] / 5),
-            unrest=_log_millimetres(removal.unrest),
-            onward=_log_millimetres(removal.onward),
-            shaky=np.sqrt(removal.load.clip(0, 1)) * _log_millimetres(removal.shaken),
-            above=np.tanh(3 * rises),
-            tilt=(1 - directions @ self._layout.up)[:, None] / (1 - np.cos(MAX_TILT)),
+    def hazards(self, way: Ways, heap: Heap) -> tuple[Values, float]:
+        """Of moving each object, and one that the scene lacks. A plain case is not simulated."""
+        weights = shipped_calibration()
+        (known,), (unknown,) = weights.swept.hazards(self.swept(way, heap))
+        if _SURELY_SAFE < probability(known.sum()) < _SURELY_NOT:
+            (known,), (unknown,) = weights.simulated.hazards(self.simulated(way, heap))
+        return known, unknown
+
+    def swept(self, ways: Ways, heap: Heap) -> Evidence:
+        still = np.zeros(len(self.objects))
+        return self._evidence(ways, heap, Outcome(still, still))
+
+    def simulated(self, way: Ways, heap: Heap) -> Evidence:
+        """For one way, from what is left of the heap."""
+        return self._evidence(way, heap, heap.lift(way.index, way.directions[0]))
+
+    def _evidence(self, ways: Ways, heap: Heap, outcome: Outcome) -> Evidence:
+        index, directions, sweeps = ways
+        is_affected = (self.loads.burdens[index] + self._looms[index] > 0.1) | (
+            outcome.peak > _STIRRED
         )
+        is_near = ((sweeps[..., DEPTH] > -CLEAR) | is_affected) & heap.objects.free
+        rows, near = np.nonzero(is_near)
+        sweeps, masses = sweeps[rows, near], heap.objects.masses
+        cues = NeighbourCues(
+            nearness=1 + sweeps[:, DEPTH].clip(max=0) / CLEAR,
+            depth=np.sqrt(sweeps[:, DEPTH].clip(0) / DEEP),
+            overlap=_log_millimetres(sweeps[:, OVERLAP] / 5),
+            carried=np.sqrt(self.loads.carried[index, near].clip(0, 1)),
+            burden=self.loads.burdens[index, near],
+            above=self._above[index, near],
+            loom=self._looms[index, near],
+            size=np.log(heap.objects.spheres[near, 3] / _TYPICAL_RADIUS),
+            heavy=np.tanh(np.log(masses[near] / masses[index]) / 2),
+            doubt=self._doubts[near],
+            tilt=(1 - directions[rows] @ self.up) / (1 - np.cos(MAX_TILT)),
+            final=_log_millimetres(outcome.final[near].clip(max=FAR)),
+            peak=_log_millimetres(outcome.peak[near].clip(max=2 * FAR)),
+        )
+        return Evidence(is_near, _stacked(cues), _stacked(self._own_cues(index, directions)))
 
     def _own_cues(self, index: int, directions: Points) -> OwnCues:
-        points = self._sweeper.points[self._layout.classes[index]]
+        item, points = self.objects[index], self._sweeper.points[self._layout.classes[index]]
         covered, ahead = unseen_shares(self._seen, points, self._layout.poses[index], directions)
+        is_box, crowding = bool(item.size), min(3 * self._looms[index, ~self._fixed].sum(), 1)
         return OwnCues(
             unseen=np.sqrt(ahead),
-            shown=1 - covered,
-            doubt=1 - self.objects[index].probability,
-            size=np.log(self._radii[index] / _TYPICAL_RADIUS),
+            doubt=self._doubts[index],
+            guessed=is_box * covered,
+            vague=(is_box and not item.cuboid) * crowding,
         )
 
 
@@ -132,4 +160,7 @@ def _log_millimetres(metres: Floats) -> Floats:
 
 
 def _stacked(cues: NeighbourCues | OwnCues) -> Floats:
-    return np.stack(np.broadcast_arrays(*cues), axis=-1)
+    table = np.empty((len(cues[0]), len(cues)))
+    for column, cue in enumerate(cues):
+        table[:, column] = cue
+    return table

@@ -1,101 +1,84 @@
-"""The order of picks, the direction of each, and the picks that free one object.
+"""The order of picks, and the direction of each.
 
-Hazards add up, so all of it is arithmetic on one table, with no further physics.
+The swept hazards say which lift to try next. A simulation in what is left of the heap then
+confirms it, or corrects its hazard so that another is tried.
 """
 
-from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Flags, Floats, Indices, Values
-from hidden_support_ros.planning.risk import probability
+from hidden_support_ros._util.arrays import Flags, Indices
+from hidden_support_ros.planning.lifts import MARGIN, Lifts, Ways
+from hidden_support_ros.planning.risk import probability, shipped_calibration
 
-SAFE = 0.5  # a pick is safe if it is less likely than this to disturb
-_SAFE_HAZARD = -np.log1p(-SAFE)
-_HEIGHT = 0.3  # the risk that a metre of height is worth
-_WALL = 0.3  # the most that a blocked way counts in the order, as a risk
-
-
-class Hazards(NamedTuple):
-    """Of lifting each object from the whole heap, in each direction."""
-
-    known: Annotated[Floats, "lifted direction moved"]
-    unknown: Annotated[Floats, "lifted direction"]  # of moving what the scene lacks
-    costs: Annotated[Floats, "lifted direction"]  # of the direction itself, as a risk
+_EXACT = 20  # picks that are simulated: a robot looks again long before the rest
+_TRIES = 4  # simulations for one pick, at most
+_SHARED = 0.5  # of a bad surprise in one direction, that the others are taken to have too
+_SCRAPE = 0.003  # metres: a cut into something fixed that is as bad as a sure disturbance
+# What these are worth, as risks:
+_HEIGHT = 0.3  # a metre of height
+_SLANT = 0.05  # a horizontal lift, since arms prefer to go up
+_WALL = 0.3  # the most that a blocked way counts against an object
+_AT_ONCE = 0.3  # a sure disturbance from the whole heap, since one direction must serve both
 
 
-def pick_order(hazards: Hazards, pickable: Flags, heights: Values) -> tuple[list[int], Indices]:
-    """Always the pick of least risk next, and high up. Also each object's direction.
+class Picker:
+    """Clears a heap in thought, always by the lift of least cost.
 
-    An object has one direction, so that must serve both now and when its turn comes.
+    Its tables have a row for each object, and a column for each direction.
     """
-    totals = hazards.known.sum(axis=2) + hazards.unknown
-    now, left, order = probability(totals), pickable.copy(), list[int]()
-    directions = np.zeros(len(left), int)
-    least = hazards.costs.min(axis=1)
-    handicaps = least.clip(max=_WALL) - least - _HEIGHT * heights
-    while left.any():
-        costs = probability(totals) + hazards.costs
-        pick = int(np.where(left, costs.min(axis=1) + handicaps, np.inf).argmin())
-        directions[pick] = (costs[pick] + now[pick] / 2).argmin()
-        order.append(pick)
-        left[pick] = False
-        totals -= hazards.known[:, :, pick]
-    others = (probability(totals) + hazards.costs + now / 2).argmin(axis=1)
-    return order, np.where(pickable, directions, others)
 
-
-def picks_to_free(
-    hazards: Annotated[Floats, "lifted moved"], risks: Values, order: Sequence[int], is_open: Flags
-) -> dict[int, list[int]]:
-    """For each object that safe picks can free, those picks and then itself.
-
-    Only objects of the `order` are taken for another, and only those whose way `is_open` at all.
-    The first pick must be safe by its `risks`. After it only the `hazards` count: one looks again.
-    """
-    freed: dict[int, list[int]] = {}
-    is_usable = np.zeros(len(risks), bool)
-    waiting = [index for index in dict.fromkeys([*order, *range(len(risks))]) if is_open[index]]
-    while waiting:
-        for target in waiting:
-            if hazards[target] @ ~is_usable >= _SAFE_HAZARD:
-                continue
-            picks = _shortened(
-                [*_clearing(hazards[target], risks[target], freed, is_usable), target],
-                hazards,
-                risks,
+    def __init__(self, lifts: Lifts, ways: Mapping[int, Ways]) -> None:
+        self._lifts, self._ways, self._heap = lifts, ways, lifts.heap
+        count = len(lifts.objects)
+        shape = count, max(len(each.directions) for each in ways.values())
+        self._known = np.zeros((count, *shape))  # the hazard of moving each object
+        self._hazards, self._costs = np.zeros(shape), np.full(shape, np.inf)
+        for index, own in ways.items():
+            swept = index, slice(len(own.directions))
+            known, unknown = shipped_calibration().swept.hazards(lifts.swept(own, lifts.heap))
+            self._known[:, index, : len(known)] = known.T
+            self._hazards[swept] = known.sum(axis=1) + unknown
+            scrapes = ((lifts.blocked(own) + MARGIN).clip(0) / (_SCRAPE + MARGIN)) ** 2
+            at_once = probability(self._hazards[swept])
+            self._costs[swept] = (
+                (scrapes - max(scrapes.min() - _WALL, 0))
+                + _SLANT * (1 - own.directions @ lifts.up)
+                + _AT_ONCE * (at_once - at_once.min())
+                - _HEIGHT * lifts.heights[index]
             )
-            if risks[picks[0]] < SAFE:
-                freed[target], is_usable[target] = picks, target in order
-        if freed.keys().isdisjoint(waiting):
-            break
-        waiting = [index for index in waiting if index not in freed]
-    return freed
+        self._surprises, self._is_tried = np.zeros(shape), np.zeros(shape, bool)
+        self._depends = np.zeros((count, count), bool)  # each object's surprises, on each other
 
+    def order(self, pickable: Flags) -> tuple[list[int], Indices]:
+        """The picks, and each object's direction. One that is no pick is left for last."""
+        left, order, columns = pickable.copy(), list[int](), np.zeros(len(pickable), int)
+        while left.any():
+            is_exact = len(order) < _EXACT
+            pick, column = self._cheapest(left)
+            for _ in range(_TRIES * is_exact):
+                if self._is_tried[pick, column]:
+                    break
+                self._try(pick, column)
+                pick, column = self._cheapest(left)
+            order.append(pick)
+            left[pick], columns[pick] = False, column
+            self._hazards -= self._known[pick]
+            stale = self._depends[:, pick].copy()
+            self._surprises[stale] = self._is_tried[stale] = self._depends[stale] = False
+            if is_exact and left.any():
+                self._heap = self._heap.without(pick)
+        last = (probability(self._hazards) + self._costs).argmin(axis=1)
+        return order, np.where(pickable, columns, last)
 
-def _clearing(
-    hazards: Values, risk: float, freed: dict[int, list[int]], is_usable: Flags
-) -> list[int]:
-    """The worst obstacle goes first, with all that frees it, until what is left is safe."""
-    picks: dict[int, None] = {}
-    left = hazards.copy()
-    while (left.sum() >= _SAFE_HAZARD if picks else risk >= SAFE) and left @ is_usable > 0:
-        picks |= dict.fromkeys(freed[int((left * is_usable).argmax())])
-        left[list(picks)] = 0
-    return list(picks)
+    def _cheapest(self, left: Flags) -> tuple[int, int]:
+        costs = probability(self._hazards + self._surprises) + self._costs
+        return divmod(int(np.where(left[:, None], costs, np.inf).argmin()), costs.shape[1])
 
-
-def _shortened(picks: list[int], hazards: Floats, risks: Values) -> list[int]:
-    """Without the picks that later ones make needless."""
-    among = hazards[np.ix_(picks, picks)]
-    relief = np.tril(among, -1)  # what each pick is spared by each earlier one
-    totals, kept = hazards[picks].sum(axis=1) - relief.sum(axis=1), np.ones(len(picks), bool)
-    for place in reversed(range(len(picks) - 1)):
-        kept[place] = False
-        first = picks[int(kept.argmax())]
-        if risks[first] < SAFE and (totals + relief[:, place])[kept].max() < _SAFE_HAZARD:
-            totals += relief[:, place]
-        else:
-            kept[place] = True
-    return [pick for pick, keep in zip(picks, kept, strict=True) if keep]
+    def _try(self, pick: int, column: int) -> None:
+        known, unknown = self._lifts.hazards(self._ways[pick].only(column), self._heap)
+        surprise = known.sum() + unknown - self._hazards[pick, column]
+        self._surprises[pick] += _SHARED * max(surprise, 0) * ~self._is_tried[pick]
+        self._surprises[pick, column], self._is_tried[pick, column] = surprise, True
+        self._depends[pick] |= known > 0

@@ -1,45 +1,48 @@
 """Each object's lift and its risk, the support graph and the orders of picks."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Vector
+from hidden_support_ros._util.arrays import Values, Vector
 from hidden_support_ros._util.threads import parallel_map
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.poses import LEVEL
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.physics.lift import MOVED
-from hidden_support_ros.planning.lifts import MARGIN, Lifts, Outlook
-from hidden_support_ros.planning.order import SAFE, Hazards, pick_order, picks_to_free
-from hidden_support_ros.planning.risk import probability
+from hidden_support_ros.planning.freeing import picks_to_free
+from hidden_support_ros.planning.lifts import Lifts, Ways
+from hidden_support_ros.planning.order import Picker
+from hidden_support_ros.planning.risk import SAFE, probability
 from hidden_support_ros.scene import Scene, SceneObject, Support
 
 __all__ = ["SAFE", "plan"]
 
-_SLANT = 0.05  # the risk that a horizontal lift would be worth, since arms prefer to go up
-_SCRAPE = 0.003  # metres: a cut into something fixed that is worth a sure disturbance
-_BLOCKED = 0.008  # metres: and one that no error of pose explains
+_BLOCKED = 0.008  # metres: a cut into something fixed that no error of pose explains
 _BEARING = 0.1  # the share of an object's weight from which what bears it is surely a support
 _LISTED = 0.1  # the least probability of a support, or of a move, that is reported
 
 
 class _Trial(NamedTuple):
-    """The lift of one object in one scene, along its chosen direction."""
+    """The lift of one object from one scene, along its chosen direction."""
 
     weight: float  # of the scene
-    objects: Sequence[SceneObject]
-    outlook: Outlook
-    row: int  # the direction's
+    lifts: Lifts
+    way: Ways
+    known: Values  # the hazard of moving each object
+    unknown: float
+
+    @classmethod
+    def of(cls, weight: float, lifts: Lifts, way: Ways) -> "_Trial":
+        return cls(weight, lifts, way, *lifts.hazards(way, lifts.heap))
 
 
 def plan(
     scene: Scene,
     library: Library,
-    noise: float,
     held: Collection[str] = (),
     up: Vector = LEVEL,
     seen: Observation | None = None,
@@ -52,53 +55,37 @@ def plan(
     loose = [index for index, item in enumerate(objects) if not item.fixed]
     if not loose:
         return scene
-    lifts = Lifts(objects, library, noise, held, up, seen)
-    outlooks = dict(zip(loose, parallel_map(lifts.outlook, loose), strict=True))
-    hazards = _table(outlooks, len(objects), up)
+    lifts = Lifts(objects, library, held, up, seen)
+    ways = dict(zip(loose, parallel_map(lifts.ways, loose), strict=True))
     pickable = np.array([item.kind != "hidden" and not item.fixed for item in objects])
-    order, rows = pick_order(hazards, pickable, lifts.heights)
+    order, rows = Picker(lifts, ways).order(pickable)
+    chosen = {index: own.only(rows[index]) for index, own in ways.items()}
 
-    trials = {i: [_Trial(scene.weight, objects, outlooks[i], rows[i])] for i in loose}
-    if scene.alternatives:
-        weight, others = scene.alternatives[0]
-        rival, places = (
-            Lifts(others, library, noise, held, up, seen),
-            _near_changes(objects, others, library),
-        )
-        again = parallel_map(
-            lambda i: rival.outlook(places[i], outlooks[i].directions[rows[i], None]), list(places)
-        )
-        for index, outlook in zip(places, again, strict=True):
-            trials[index].append(_Trial(weight, others, outlook, 0))
+    jobs = [(index, scene.weight, lifts, way) for index, way in chosen.items()]
+    for weight, others in scene.alternatives[:1]:
+        rival = Lifts(others, library, held, up, seen)
+        jobs += [
+            (index, weight, rival, rival.ways(place, chosen[index].directions))
+            for index, place in _near_changes(objects, others, library).items()
+        ]
+    trials = defaultdict[int, list[_Trial]](list)
+    for job, trial in zip(jobs, parallel_map(lambda job: _Trial.of(*job[1:]), jobs), strict=True):
+        trials[job[0]].append(trial)
 
-    planned = list(objects)
+    planned, ids = list(objects), {item.id for item in objects}
+    hazards, is_open = np.zeros((len(objects),) * 2), np.zeros(len(objects), bool)
     for index, own in trials.items():
-        planned[index] = _judged(objects[index], own, {item.id for item in objects})
+        planned[index] = _judged(objects[index], own, ids)
+        hazards[index], is_open[index] = own[0].known, lifts.blocked(chosen[index])[0] < _BLOCKED
     risks = np.array([item.disturbs or 0.0 for item in planned])
-    is_open = np.array(
-        [i in outlooks and outlooks[i].blocked[rows[i]] < _BLOCKED for i in range(len(objects))]
-    )
-    chosen = hazards.known[np.arange(len(objects)), rows]
-    for index, picks in picks_to_free(chosen, risks, order, is_open).items():
+    for index, picks in picks_to_free(hazards, risks, order, is_open).items():
         planned[index] = replace(planned[index], picks_to_free=tuple(objects[i].id for i in picks))
     return replace(
         scene,
         objects=tuple(planned),
-        supports=_supports(objects, trials),
+        supports=tuple(link for own in trials.values() for link in _supports(own, ids)),
         pick_order=tuple(objects[index].id for index in order),
     )
-
-
-def _table(outlooks: dict[int, Outlook], count: int, up: Vector) -> Hazards:
-    """A direction that was not tried costs more than any other."""
-    shape = count, max(len(outlook.directions) for outlook in outlooks.values())
-    table = Hazards(np.zeros((*shape, count)), np.zeros(shape), np.full(shape, 1e3))
-    for index, outlook in outlooks.items():
-        tried = index, slice(len(outlook.directions))
-        table.known[tried], table.unknown[tried] = outlook.hazards()
-        scrapes = (outlook.blocked + MARGIN).clip(0) / (_SCRAPE + MARGIN)
-        table.costs[tried] = scrapes**2 + _SLANT * (1 - outlook.directions @ up)
-    return table
 
 
 def _near_changes(
@@ -125,41 +112,29 @@ def _near_changes(
 def _judged(item: SceneObject, trials: Sequence[_Trial], reported: Collection[str]) -> SceneObject:
     """With the mean outcome of its lift, over the scenes that have it."""
     risk, chances, total = 0.0, defaultdict[str, float](float), sum(t.weight for t in trials)
-    for weight, objects, outlook, row in trials:
-        known, unknown = (each[row] for each in outlook.hazards())
+    for weight, lifts, _, known, unknown in trials:
         risk += weight / total * float(probability(known.sum() + unknown))
         for other in np.flatnonzero(known):
-            chances[objects[other].id] += weight / total * float(probability(known[other]))
+            chances[lifts.objects[other].id] += weight / total * float(probability(known[other]))
     return replace(
         item,
-        lift=trials[0].outlook.directions[trials[0].row],
+        lift=trials[0].way.directions[0],
         disturbs=min(risk, 1.0),
-        would_move={name: p for name, p in chances.items() if p >= _LISTED and name in reported},
+        would_move=_listed(chances, reported),
     )
 
 
-def _supports(
-    objects: Sequence[SceneObject], trials: dict[int, list[_Trial]]
-) -> tuple[Support, ...]:
-    """What bears another's weight, or a part of it without which it would move."""
-    drops = {
-        (objects[lower].id, trial.objects[upper].id, number): trial.outlook.removal.drop[upper]
-        for lower, own in trials.items()
-        for number, trial in enumerate(own)
-        for upper in np.flatnonzero(trial.outlook.removal.drop)
-    }
-    chances: dict[tuple[str, str], float] = defaultdict(float)
-    for upper, own in trials.items():
-        total = sum(trial.weight for trial in own)
-        for number, (weight, others, outlook, _) in enumerate(own):
-            for lower in np.flatnonzero(outlook.removal.borne > 0):
-                link = others[lower].id, objects[upper].id
-                odds = (drops.get((*link, number), 0.0) / MOVED) ** 3
-                sure = max(outlook.removal.borne[lower] / _BEARING, odds / (1 + odds))
-                chances[link] += weight / total * min(float(sure), 1.0)
-    reported = {item.id for item in objects}
-    return tuple(
-        Support(lower, upper, min(chance, 1.0))
-        for (lower, upper), chance in chances.items()
-        if chance >= _LISTED and lower in reported
-    )
+def _supports(trials: Sequence[_Trial], reported: Collection[str]) -> list[Support]:
+    """What bears the weight of the object that these trials lift, or what it leans on."""
+    chances, total = defaultdict[str, float](float), sum(trial.weight for trial in trials)
+    for weight, lifts, way, *_ in trials:
+        shares = lifts.loads.bearing(way.index)
+        for lower in np.flatnonzero(shares):
+            sure = min(float(shares[lower]) / _BEARING, 1.0)
+            chances[lifts.objects[lower].id] += weight / total * sure
+    upper = trials[0].lifts.objects[trials[0].way.index].id
+    return [Support(lower, upper, chance) for lower, chance in _listed(chances, reported).items()]
+
+
+def _listed(chances: Mapping[str, float], reported: Collection[str]) -> dict[str, float]:
+    return {name: min(p, 1.0) for name, p in chances.items() if p >= _LISTED and name in reported}

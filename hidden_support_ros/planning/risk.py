@@ -11,10 +11,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from hidden_support_ros._util.arrays import Floats
+from hidden_support_ros._util.arrays import Bools, Floats, Values
 from hidden_support_ros.objects.library import MODELS
 
 FILE = MODELS / "lift_calibration.json"
+SAFE = 0.5  # a pick is safe if it is less likely than this to disturb
 
 Cue = Any  # a weight, or an array of values
 
@@ -25,11 +26,16 @@ class NeighbourCues(NamedTuple):
     nearness: Cue  # from 0 if the lift clears it well, to 1 if it touches
     depth: Cue  # the root of how far the lift would cut into it
     overlap: Cue  # the logarithm of the width that meets it head on
-    unrest: Cue  # the logarithm of its move with the lifted object in place
-    onward: Cue  # the same, of its second step without
-    shaky: Cue  # the load between the two, times how far it gives way to a shove without
+    carried: Cue  # the root of the share of its weight that the lifted object bears
+    burden: Cue  # how closely it touches, and how much from above
     above: Cue  # from -1 well below the lifted object, to 1 well above
+    loom: Cue  # how far their bounding spheres overlap, if it is the higher
+    size: Cue  # the logarithm of its radius
+    heavy: Cue  # from -1 if it is much the lighter, to 1 if much the heavier
+    doubt: Cue  # that it is there, and so posed
     tilt: Cue  # of the lift: 0 straight up, and 1 at 60 degrees
+    final: Cue = 0.0  # the logarithm of how far it ends from its place, in a simulation
+    peak: Cue = 0.0  # and of the farthest that it goes
     constant: Cue = 1.0
 
 
@@ -37,25 +43,40 @@ class OwnCues(NamedTuple):
     """For the lifted object itself: how much could be there that the scene lacks."""
 
     unseen: Cue  # the root of the share of its way out that the camera cannot see
-    shown: Cue  # the share of its surface that the camera sees
     doubt: Cue  # that it is there, and so posed
-    size: Cue  # the logarithm of its radius
+    guessed: Cue  # for a box, the share of its surface that the camera does not see
+    vague: Cue  # for a box that only bounds a shape, how crowded it is
     constant: Cue = 1.0
+
+
+class Evidence(NamedTuple):
+    """On lifting one object, in each of some directions."""
+
+    is_near: Annotated[Bools, "direction object"]  # only these can be disturbed
+    neighbours: Annotated[Floats, "near cue"]
+    own: Annotated[Floats, "direction cue"]
+
+
+class Weights(BaseModel):
+    neighbour: NeighbourCues
+    own: OwnCues
+
+    def hazards(self, evidence: Evidence) -> tuple[Annotated[Floats, "direction object"], Values]:
+        """Of moving each object of the scene, and of moving one that it lacks."""
+        known = np.zeros(evidence.is_near.shape)
+        known[evidence.is_near] = np.logaddexp(0, evidence.neighbours @ self.neighbour)
+        return known, np.logaddexp(0, evidence.own @ self.own)
 
 
 class LiftCalibration(BaseModel):
     format: Literal[1] = 1
-    neighbour: NeighbourCues
-    own: OwnCues
+    swept: Weights
+    simulated: Weights
 
 
 @cache
 def shipped_calibration() -> LiftCalibration:
     return LiftCalibration.model_validate_json(FILE.read_bytes())
-
-
-def hazard(weights: tuple[float, ...], cues: Annotated[Floats, "... cue"]) -> Floats:
-    return np.asarray(np.logaddexp(0, cues @ weights))
 
 
 def probability(hazards: Floats | float) -> Floats:

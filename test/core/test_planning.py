@@ -14,7 +14,7 @@ from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.physics.lift import MAX_TILT
-from hidden_support_ros.planning.order import picks_to_free
+from hidden_support_ros.planning.freeing import picks_to_free
 from hidden_support_ros.planning.picks import SAFE, plan
 from hidden_support_ros.planning.risk import probability
 from hidden_support_ros.planning.sweeps import CLEAR, DEEP, DEPTH, OVERLAP, Sweeper
@@ -57,7 +57,7 @@ def stack(demo):
 
 
 def test_a_stack_is_taken_from_the_top(stack, library):
-    scene = plan(stack, library, 0.0)
+    scene = plan(stack, library)
     assert [name for name in scene.pick_order if name != "box"] == ["apple", "plate", "can"]
     assert {link[:2] for link in scene.supports} == {("can", "plate"), ("plate", "apple")}
     assert [item.disturbs > SAFE for item in scene.objects] == [True, True, False, False]
@@ -74,13 +74,13 @@ def test_an_alternative_counts_by_its_weight(stack, library):
     best = replace(
         stack, objects=stack.objects[:2], alternatives=(Alternative(0.3, (aside, plate)),)
     )
-    scene = plan(best, library, 0.0)
+    scene = plan(best, library)
     assert scene["can"].disturbs == pytest.approx(0.7, abs=0.07)
     assert scene.supports[0].probability == pytest.approx(0.7, abs=0.05)
 
 
 def test_what_the_robot_holds_is_not_disturbed(stack, library):
-    assert plan(stack, library, 0.0, held=["plate", "apple"])["can"].disturbs < 0.1
+    assert plan(stack, library, held=["plate", "apple"])["can"].disturbs < 0.1
 
 
 @given(st.floats(-0.01, 0.02), st.floats(0.001, 0.14), st.floats(0, 6))
@@ -104,7 +104,7 @@ def test_a_sweep_ignores_what_is_beneath_or_out_of_reach_and_finds_a_thin_shell(
 def test_an_object_under_a_ledge_is_drawn_out_sideways_and_one_under_a_lid_not_at_all(library):
     def planned(obstacle):
         scene = scene_of([can_at(library)], ["can"])
-        return plan(replace(scene, objects=(*scene.objects, obstacle)), library, 0.0)
+        return plan(replace(scene, objects=(*scene.objects, obstacle)), library)
 
     scene = planned(ledge := wall((0.3, 0.6, 0.01), [0.15, 0, 0.09]))
     assert scene["can"].lift[0] < -0.3
@@ -119,7 +119,7 @@ def test_a_lift_avoids_an_overhang_that_does_not_touch(library):
     upper = can_at(library, 0.1, 2 * post.centre[2])
     flat = cover.resting_poses[cover.resting_poses[:, 2, 2].argmax()]
     plate = Body(cover, make_pose(translation=[0.1, 0, 4 * post.centre[2]]) @ flat)
-    scene = plan(scene_of([can_at(library, -0.04), post, upper, plate]), library, 0.0)
+    scene = plan(scene_of([can_at(library, -0.04), post, upper, plate]), library)
     assert scene["0"].lift[0] < -0.2
     assert scene["0"].disturbs < 0.2
 
@@ -127,7 +127,7 @@ def test_a_lift_avoids_an_overhang_that_does_not_touch(library):
 def test_a_doubtful_pose_is_a_riskier_pick(library):
     scene = scene_of([can_at(library), can_at(library, 0.3)])
     unsure = replace(scene.objects[0], probability=0.2)
-    scene = plan(replace(scene, objects=(unsure, scene.objects[1])), library, 0.0)
+    scene = plan(replace(scene, objects=(unsure, scene.objects[1])), library)
     assert scene["0"].disturbs > 2 * scene["1"].disturbs
     assert scene.pick_order == ("1", "0")
 
@@ -135,7 +135,7 @@ def test_a_doubtful_pose_is_a_riskier_pick(library):
 def test_every_object_of_a_heap_gets_a_lift_within_the_cone_around_gravity(heaps, library):
     up = unit(np.array([0.1, 0, 1]))
     for heap in heaps:
-        scene = plan(scene_of(heap), library, 0.0, up=up)
+        scene = plan(scene_of(heap), library, up=up)
         assert sorted(scene.pick_order) == sorted(item.id for item in scene.objects)
         for item in scene.objects:
             assert np.linalg.norm(item.lift) == pytest.approx(1)
