@@ -59,7 +59,7 @@ def to_mjcf(frame: Frame, scene: Scene, library: Library) -> str:
             if gap < _SUNK or (gap < _LEANING and not bound.fixed):
                 welded.add(item.id)
     for name in sorted(welded):
-        SubElement(equality, "weld", name=name, body1=name, **_STIFF)
+        SubElement(equality, "weld", _STIFF, name=name, body1=name)
     return str(model)
 
 

@@ -14,6 +14,9 @@ _HEAVINESS = 1e4  # so that nothing it meets slows the lifted object
 class GripperWorld(World):
     """A world in which one object can be drawn out, pushing and dragging whatever it meets."""
 
+    def __enter__(self) -> "GripperWorld":
+        return self
+
     def lift(self, bodies: Sequence[Body], lift: Lift, fixed: Sequence[Body] = ()) -> list[Body]:
         """Where the objects are after the lift. The lifted one is then taken out of the world."""
         self.reset(fixed, fixed=True)

@@ -28,7 +28,7 @@ def label(image: ColorImage, camera: Camera, scene: Scene, library: Library) -> 
     instances = render_bodies(camera, [item.body(library) for item in items]).instances
     first, size = scene.pick_order[:_FIRST], round(camera.width / 48)
     page = Image.fromarray(image)
-    pen, ids, masks, texts = ImageDraw.Draw(page), {}, [], []
+    pen, ids, masks, texts = ImageDraw.Draw(page), dict[str, Floats](), [], []
     for index, spot in _spots(instances, len(items)).items():
         item = items[index]
         if item.id not in first:

@@ -40,12 +40,12 @@ _SURELY_SAFE, _SURELY_NOT = 0.01, 0.95  # swept risks beyond which no simulation
 class Ways(NamedTuple):
     """Some ways out for one object."""
 
-    index: int
+    lifted: int
     directions: Points
     sweeps: Sweeps
 
     def only(self, row: int) -> "Ways":
-        return Ways(self.index, self.directions[row, None], self.sweeps[row, None])
+        return Ways(self.lifted, self.directions[row, None], self.sweeps[row, None])
 
 
 class Lifts:
@@ -105,7 +105,7 @@ class Lifts:
 
     def simulated(self, way: Ways, heap: Heap) -> Evidence:
         """For one way, from what is left of the heap."""
-        return self._evidence(way, heap, heap.lift(way.index, way.directions[0]))
+        return self._evidence(way, heap, heap.lift(way.lifted, way.directions[0]))
 
     def _evidence(self, ways: Ways, heap: Heap, outcome: Outcome) -> Evidence:
         index, directions, sweeps = ways

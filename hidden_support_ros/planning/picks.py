@@ -113,8 +113,8 @@ def _judged(item: SceneObject, trials: Sequence[_Trial], reported: Collection[st
     """With the mean outcome of its lift, over the scenes that have it."""
     risk, chances, total = 0.0, defaultdict[str, float](float), sum(t.weight for t in trials)
     for weight, lifts, _, known, unknown in trials:
-        risk += weight / total * float(probability(known.sum() + unknown))
-        for other in np.flatnonzero(known):
+        risk += weight / total * float(probability(float(known.sum()) + unknown))
+        for other in np.flatnonzero(known).tolist():
             chances[lifts.objects[other].id] += weight / total * float(probability(known[other]))
     return replace(
         item,
@@ -128,11 +128,11 @@ def _supports(trials: Sequence[_Trial], reported: Collection[str]) -> list[Suppo
     """What bears the weight of the object that these trials lift, or what it leans on."""
     chances, total = defaultdict[str, float](float), sum(trial.weight for trial in trials)
     for weight, lifts, way, *_ in trials:
-        shares = lifts.loads.bearing(way.index)
-        for lower in np.flatnonzero(shares):
+        shares = lifts.loads.bearing(way.lifted)
+        for lower in np.flatnonzero(shares).tolist():
             sure = min(float(shares[lower]) / _BEARING, 1.0)
             chances[lifts.objects[lower].id] += weight / total * sure
-    upper = trials[0].lifts.objects[trials[0].way.index].id
+    upper = trials[0].lifts.objects[trials[0].way.lifted].id
     return [Support(lower, upper, chance) for lower, chance in _listed(chances, reported).items()]
 
 
