@@ -24,7 +24,7 @@ from hidden_support_ros.planning.risk import (
     probability,
     shipped_calibration,
 )
-from hidden_support_ros.planning.sweeps import CLEAR, DEEP, DEPTH, OVERLAP, Sweeper, Sweeps
+from hidden_support_ros.planning.sweeps import CLEAR, DEPTH, OVERLAP, Sweeper, Sweeps
 from hidden_support_ros.planning.unseen import unseen_shares
 from hidden_support_ros.scene import SceneObject
 
@@ -69,6 +69,8 @@ class Lifts:
         self._looms = (1 - cdist(centres, centres) / spans).clip(0) * (1 + self._above) / 2
         np.fill_diagonal(self._looms, 0)
         self._doubts = np.array([1 - item.probability for item in objects])
+        self._sizes = np.log(radii / _TYPICAL_RADIUS)
+        self._is_bound = np.array([bool(item.size) and not item.cuboid for item in objects])
         self._fixed = np.array([item.fixed for item in objects], bool)
         free = ~self._fixed & np.array([item.id not in held for item in objects], bool)
         self.heap = Heap.of(bodies, library, free, up)
@@ -114,17 +116,15 @@ class Lifts:
         )
         is_near = ((sweeps[..., DEPTH] > -CLEAR) | is_affected) & heap.objects.free
         rows, near = np.nonzero(is_near)
-        sweeps, masses = sweeps[rows, near], heap.objects.masses
+        sweeps = sweeps[rows, near]
         cues = NeighbourCues(
             nearness=1 + sweeps[:, DEPTH].clip(max=0) / CLEAR,
-            depth=np.sqrt(sweeps[:, DEPTH].clip(0) / DEEP),
             overlap=_log_millimetres(sweeps[:, OVERLAP] / 5),
             carried=np.sqrt(self.loads.carried[index, near].clip(0, 1)),
             burden=self.loads.burdens[index, near],
             above=self._above[index, near],
             loom=self._looms[index, near],
-            size=np.log(heap.objects.spheres[near, 3] / _TYPICAL_RADIUS),
-            heavy=np.tanh(np.log(masses[near] / masses[index]) / 2),
+            size=self._sizes[near],
             doubt=self._doubts[near],
             tilt=(1 - directions[rows] @ self.up) / (1 - np.cos(MAX_TILT)),
             final=_log_millimetres(outcome.final[near].clip(max=FAR)),
@@ -135,12 +135,14 @@ class Lifts:
     def _own_cues(self, index: int, directions: Points) -> OwnCues:
         item, points = self.objects[index], self._sweeper.points[self._layout.classes[index]]
         covered, ahead = unseen_shares(self._seen, points, self._layout.poses[index], directions)
-        is_box, crowding = bool(item.size), min(3 * self._looms[index, ~self._fixed].sum(), 1)
+        touches = np.maximum(self.loads.burdens[index], self.loads.burdens[:, index])
         return OwnCues(
             unseen=np.sqrt(ahead),
             doubt=self._doubts[index],
-            guessed=is_box * covered,
-            vague=(is_box and not item.cuboid) * crowding,
+            guessed=bool(item.size) * covered,
+            scrap=self._is_bound[index] * max(-self._sizes[index], 0),
+            crowded=np.tanh(touches.sum()),
+            strange=np.tanh(touches @ self._is_bound),
         )
 
 

@@ -24,14 +24,12 @@ class NeighbourCues(NamedTuple):
     """For one neighbour of the lifted object."""
 
     nearness: Cue  # from 0 if the lift clears it well, to 1 if it touches
-    depth: Cue  # the root of how far the lift would cut into it
     overlap: Cue  # the logarithm of the width that meets it head on
     carried: Cue  # the root of the share of its weight that the lifted object bears
     burden: Cue  # how closely it touches, and how much from above
     above: Cue  # from -1 well below the lifted object, to 1 well above
     loom: Cue  # how far their bounding spheres overlap, if it is the higher
     size: Cue  # the logarithm of its radius
-    heavy: Cue  # from -1 if it is much the lighter, to 1 if much the heavier
     doubt: Cue  # that it is there, and so posed
     tilt: Cue  # of the lift: 0 straight up, and 1 at 60 degrees
     final: Cue = 0.0  # the logarithm of how far it ends from its place, in a simulation
@@ -45,7 +43,9 @@ class OwnCues(NamedTuple):
     unseen: Cue  # the root of the share of its way out that the camera cannot see
     doubt: Cue  # that it is there, and so posed
     guessed: Cue  # for a box, the share of its surface that the camera does not see
-    vague: Cue  # for a box that only bounds a shape, how crowded it is
+    scrap: Cue  # for a box that only bounds a shape, how small it is: it may be part of another
+    crowded: Cue  # how much it touches
+    strange: Cue  # the same, counting only such boxes
     constant: Cue = 1.0
 
 

@@ -28,11 +28,10 @@ from hidden_support_ros.objects.library import Library, Shapes
 from hidden_support_ros.physics.layout import Layout
 from hidden_support_ros.physics.lift import DISTANCE
 
-# A sweep is a row of three lengths:
+# A sweep is a row of two lengths:
 DEPTH = 0  # how far the two would reach into each other, or less than 0 by how far they miss
 OVERLAP = 1  # the root of the area that meets the other head on
-TRAVEL = 2  # how far the lift gets before they meet
-Sweeps = Annotated[Floats, "direction object 3"]
+Sweeps = Annotated[Floats, "direction object 2"]
 
 # Metres.
 CLEAR = 0.006  # a wider miss is no safer
@@ -87,8 +86,8 @@ def _sweep(
     shapes: Shapes,
     fields: Sequence[Field],
 ) -> Sweeps:
-    sweeps = np.zeros((len(directions), len(classes), 3))
-    sweeps[:, :, DEPTH], sweeps[:, :, TRAVEL] = -CLEAR, DISTANCE
+    sweeps = np.zeros((len(directions), len(classes), 2))
+    sweeps[:, :, DEPTH] = -CLEAR
     ours, theirs = np.empty((_POINTS, 6)), np.empty((_POINTS, 6))
     own, sphere = classes[a], shapes.spheres[classes[a]]
     x, y, z = apply(poses[a], sphere[0], sphere[1], sphere[2])
@@ -161,7 +160,7 @@ def _trace(
         gap, nx, ny, nz = _probe_box(half, x, y, z) if half[0] else probe(field, x, y, z)
         closing = -dot((nx, ny, nz), way)
         if gap < 0 and closing > _HEAD_ON and not hit:
-            hit, sweep[TRAVEL] = closing, min(sweep[TRAVEL], travel)
+            hit = closing
         if hit or travel >= _PARTED:
             sweep[DEPTH] = min(max(sweep[DEPTH], -gap), DEEP)
         if hit and (gap > 0 or sweep[DEPTH] == DEEP):

@@ -80,7 +80,8 @@ def test_an_alternative_counts_by_its_weight(stack, library):
 
 
 def test_what_the_robot_holds_is_not_disturbed(stack, library):
-    assert plan(stack, library, held=["plate", "apple"])["can"].disturbs < 0.1
+    can = plan(stack, library, held=["plate", "apple"])["can"]
+    assert (can.disturbs < 0.2, can.would_move) == (True, {})
 
 
 @given(st.floats(-0.01, 0.02), st.floats(0.001, 0.14), st.floats(0, 6))
