@@ -1,6 +1,8 @@
-"""From a user's mesh file to an object in a library."""
+"""From a user's mesh to an object in a library."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import fast_simplification
@@ -34,6 +36,13 @@ def add_object(
     replace: bool = False,
 ) -> ObjectModel:
     """Prepare a mesh and store it in a library folder. `scale` is metres per unit of the mesh."""
+    return add_shape(partial(read_mesh, mesh, mass, scale), name, mass, library, replace)
+
+
+def add_shape(
+    make: Callable[[], trimesh.Trimesh], name: str, mass: float, library: Path, replace: bool
+) -> ObjectModel:
+    """The same for a mesh in metres, which is made only once all else is in order."""
     if not re.fullmatch(r"\w[\w .+-]{0,79}", name):
         raise InputError(f"the name {name!r} must be up to 80 letters, digits, spaces or ._+-")
     if not MASS_RANGE[0] <= mass <= MASS_RANGE[1]:
@@ -46,7 +55,7 @@ def add_object(
 
     with reading(library):
         check_name_is_free()
-    model = prepare(read_mesh(mesh, mass, scale), name, mass)
+    model = prepare(make(), name, mass)
     with reading(library), locked(library):
         check_name_is_free()  # another process may have taken it meanwhile
         save_model(model, path)
