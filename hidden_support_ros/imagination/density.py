@@ -77,9 +77,13 @@ class Density:
         total, own = (
             self.at(points, of).reshape(-1, len(samples)).mean(axis=1) for of in (None, model)
         )
-        centres = self._look_up(self._centres, _placed(model.centre[None], poses))
+        centres = self.log_centres(_placed(model.centre[None], poses))
         total += _FLOOR
-        return np.log(np.column_stack([total, (own + _FLOOR / 10) / total, centres + _FLOOR]))
+        return np.column_stack([np.log(total), np.log((own + _FLOOR / 10) / total), centres])
+
+    def log_centres(self, points: Points) -> Values:
+        """The logarithm of the number of centres that are expected near each point."""
+        return np.log(self._look_up(self._centres, points) + _FLOOR)
 
     def data_cost(self, model: ObjectModel, poses: Poses) -> Values:
         """The cost of a hidden object in each pose. It is negative where one is sure to be."""

@@ -20,7 +20,7 @@ from hidden_support_ros.imagination.starts import catching_anchors
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.physics.contacts import FIRST, GAP, GROUND, NORMAL, SECOND, involving
-from hidden_support_ros.unknown.growth import stretches
+from hidden_support_ros.unknown.growth import other_extents
 
 _Draft = TypeVar("_Draft")
 
@@ -31,7 +31,7 @@ _MENDABLE = (
 _SHIFTED = _TOUCHING = 0.003  # metres
 _HELPS = 0.5  # the share of the motion cost that a class may leave, for no box to be tried
 _PROP, _PROP_AMONG_CLASSES = 1.0, 2.5  # the cost of a hidden box, besides that of its place
-_STRETCH = (0.2, 0.06)  # the cost of any stretch, and the metres that cost 1 more
+_STRETCH = (0.2, 0.1)  # the cost of any stretch, and the metres that cost 1 more
 _NEAR = 0.02  # metres
 _SLIGHT = 0.0005  # metres
 _BENEATH = 0.4  # a contact whose normal points farther up than this bears the object itself
@@ -78,7 +78,7 @@ class Moves:
                 stands |= option.motion_costs.sum() < _HELPS * hypothesis.motion_costs.sum()
                 yield option
         if not stands:
-            props = propose_props(hypothesis, self.seen, anchors, self.rng)
+            props = propose_props(hypothesis, self.seen, self.density, anchors, self.rng)
             base = _PROP_AMONG_CLASSES if self.expects_classes else _PROP
             proposed = [Estimate(body, "imagined", data_cost=base + cost) for body, cost in props]
             served = hypothesis.serving([body for body, _ in props])
@@ -97,15 +97,17 @@ class Moves:
         return _rolled_out(placed, options)
 
     def stretched(self, hypothesis: Hypothesis) -> Iterator[Hypothesis]:
-        """With a cuboid that falls, or is near one that does, going on farther out of sight."""
+        """With a cuboid that falls, or is near one that does, ending elsewhere out of sight."""
         bodies, changes = hypothesis.bodies, []
         spheres = np.array([body.sphere for body in bodies])
         falling = spheres[hypothesis.outcome.moves > hypothesis.tremor]
         gaps = cdist(spheres[:, :3], falling[:, :3]) - spheres[:, 3:] - falling[:, 3]
         for index in np.flatnonzero(hypothesis.stretchable & (gaps < _NEAR).any(axis=1)).tolist():
             member, others = hypothesis.members[index], bodies[:index] + bodies[index + 1 :]
-            for box, length in stretches(Box.of(member.body), self.seen, others):
-                cost = member.data_cost + _STRETCH[0] + length / _STRETCH[1]
+            old = Box.of(member.body)
+            for box in other_extents(old, self.seen, others, self.rng):
+                change = float(np.abs(box.size - old.size).sum())
+                cost = member.data_cost + _STRETCH[0] + change / _STRETCH[1]
                 changes.append({index: replace(member, body=box.cuboid, data_cost=cost)})
         served = hypothesis.serving([new.body for change in changes for new in change.values()])
         options = sorted(parallel_map(served.changing, changes), key=attrgetter("cost"))

@@ -6,26 +6,35 @@ from hidden_support_ros._util.arrays import Flags, Floats, OrientedPoints, Point
 from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.poses import make_pose, yaws
+from hidden_support_ros.imagination.density import Density
 from hidden_support_ros.imagination.hypothesis import Hypothesis
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.unknown.prisms import Triangles, first_touch, triangles_of
 
 # Metres.
-_SIDES = (0.025, 0.16)  # of a footprint
+_SIDES = (0.025, 0.18)  # of a footprint
 _LOWEST = 0.012  # a smaller gap is an error of pose
-_AGREEMENT = 0.04  # boxes this near each other are about the same guess
+_AGREEMENT = 0.03  # boxes this near each other are about the same guess
 
-_DRAWN, _KEPT = 600, 12
+_DRAWN, _KEPT = 600, 10
+_PLACE = 2.0  # the weight of that cost: a guess belongs in the middle of where it could be
 _SLENDER = 6.0  # its height over its width, at most
 _LATTICE = np.indices((5, 5, 4)).reshape(3, -1).T / [4, 4, 3] - 0.5
 _SKIN = _LATTICE[(np.abs(_LATTICE[:, :2]) == 0.5).any(axis=1) | (_LATTICE[:, 2] == 0.5)]
 
 
 def propose_props(
-    hypothesis: Hypothesis, seen: Observation, anchors: OrientedPoints, rng: np.random.Generator
+    hypothesis: Hypothesis,
+    seen: Observation,
+    density: Density,
+    anchors: OrientedPoints,
+    rng: np.random.Generator,
 ) -> list[tuple[Body, float]]:
-    """Each with its cost, -log of the share of all that have room which are in about its place."""
+    """Each with its cost: -log of the weight of all that have room in about its place, as a share.
+
+    A box weighs by its footprint, and by the centres that the generator expects there.
+    """
     places = rng.choice(anchors, _DRAWN)[:, :3]
     sides = np.exp(rng.uniform(*np.log(_SIDES), (_DRAWN, 2)))
     turns = np.ascontiguousarray(yaws(rng.uniform(0, np.pi, _DRAWN))[:, :3, :3])
@@ -42,8 +51,9 @@ def propose_props(
     fits = fits[~seen.shows_empty(skins.reshape(-1, 3)).reshape(skins.shape[:2]).any(axis=1)]
     if not len(fits):
         return []
-    costs = _rarity(places[fits], sizes[fits].prod(axis=1))
-    merits = np.log(sides[fits].prod(axis=1)) - costs + rng.gumbel(0, 0.4, len(fits))
+    areas = sides[fits].prod(axis=1)
+    costs = _rarity(places[fits], areas * np.exp(density.log_centres(places[fits])))
+    merits = np.log(areas) / 2 - costs + rng.gumbel(0, 0.3, len(fits))
     return [
         (Box(make_pose(turns[index], places[index]), sizes[index]).cuboid, float(cost))
         for index, cost in zip(
@@ -54,7 +64,8 @@ def propose_props(
 
 def _rarity(centres: Points, weights: Values) -> Values:
     gaps = np.linalg.norm(centres[:, None] - centres, axis=2) / _AGREEMENT
-    return np.asarray(-np.log(np.exp(-(gaps**2) / 2) @ weights / weights.sum()))
+    shares = np.exp(-(gaps**2) / 2) @ weights / weights.sum()
+    return np.asarray(-np.log(shares.max()) / 2 - _PLACE * np.log(shares / shares.max()))
 
 
 def _near(hypothesis: Hypothesis, which: Flags, places: Points) -> Triangles:

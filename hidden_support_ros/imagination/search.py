@@ -77,8 +77,8 @@ class Search:
             best = self._best(hypothesis, self._options(hypothesis, slot))
             if len(best.members) > len(hypothesis.members):
                 del tries[_ADD]
-            if slot == _STRETCH:  # it draws no lots, so it is worth repeating only if it helped
-                tries[slot] = 0 if best is not hypothesis else rounds
+            if slot == _STRETCH and best.cost < hypothesis.cost - _TROUBLE:
+                del tries[slot]
             if best is not hypothesis:
                 hypothesis = self._best(best, self._moves.settled(best))
         return hypothesis
@@ -99,7 +99,9 @@ class Search:
         if hypothesis.members[index].fit:
             return self._moves.reposed(hypothesis, index)
         rest = self._simulate(hypothesis.without(index), np.inf)
-        return chain([rest.rolled_out()], self._moves.additions(rest, slot))
+        return chain(
+            [rest.rolled_out()], self._moves.stretched(rest), self._moves.additions(rest, slot)
+        )
 
     def _best(self, hypothesis: Hypothesis, options: Iterable[Hypothesis]) -> Hypothesis:
         bound, simulated = hypothesis.cost + _CLOSE, list[Hypothesis]()

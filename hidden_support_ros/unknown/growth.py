@@ -6,7 +6,7 @@ import numpy as np
 
 from hidden_support_ros._util.arrays import Vector
 from hidden_support_ros.cell.observation import Observation
-from hidden_support_ros.geometry.poses import make_pose
+from hidden_support_ros.geometry.poses import invert, transform
 from hidden_support_ros.objects.box import TRIANGLES, Box
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.unknown.cuboids import Bounds, Cuboid, margin_of
@@ -24,10 +24,12 @@ _FARTHEST = 0.18  # that a face is moved
 _AROUND = 0.06  # a box, within which rays are tested
 _USUAL = 0.02  # by which a side goes on out of sight, besides what makes the box about square
 _THINNEST = 0.004
-_SLIGHT = 0.01  # a stretch that changes little, unless it makes a contact
+_SLIGHT = 0.003  # room that is not worth trying
+_GRAZE = 0.003  # by which a side may seem to be in what it slides along
 
 _DOWN = -0.6  # the z of the normal of a face that may bear the box
 _STRAY_RAYS = 5
+_DRAWS = 2  # of a cuboid's extents if one face is in doubt, and four times as many if more are
 
 
 def grown(cuboids: Sequence[Cuboid], seen: Observation, bodies: Sequence[Body]) -> list[Cuboid]:
@@ -58,22 +60,53 @@ def largest_size(cuboid: Cuboid, seen: Observation) -> Vector:
     return size
 
 
-def stretches(box: Box, seen: Observation, bodies: Sequence[Body]) -> Iterator[tuple[Box, float]]:
-    """The box with one face moved out into unseen room, and by how much."""
+def other_extents(
+    box: Box, seen: Observation, bodies: Sequence[Body], rng: np.random.Generator
+) -> Iterator[Box]:
+    """With one face moved out as far as it can, or with all that are unseen drawn anew."""
     axes, middle = box.pose[:3, :3].copy(), box.pose[:3, 3] @ box.pose[:3, :3]
-    bounds = middle + np.outer([-0.5, 0.5], box.size)
-    cuboid = Cuboid(axes, bounds, np.zeros((2, 3), bool))
+    whole = Cuboid(axes, middle + np.outer([-0.5, 0.5], box.size), np.zeros((2, 3), bool))
+    core = _thickened(_shrunk(whole, seen), seen)
     lines, others = sight_lines(seen, _widened(box, 2 * _AROUND)), triangles_of(bodies)
-    for side, axis in np.ndindex(2, 3):
-        if (unseen := _unseen(cuboid, axis, side, lines, seen) - _doubt(seen)) < _SLIGHT / 4:
-            continue
-        free = _free(cuboid, axis, side, others, seen)
-        room = min(unseen, free, _FARTHEST)
-        lengths = [room] if room > _SLIGHT or free == room > _SLIGHT / 4 else []
-        for length in lengths + [room / 2] * (room > 2 * _USUAL):
-            way = np.eye(3)[axis] * length
-            shift = make_pose(translation=(side - 0.5) * way)
-            yield Box(box.pose @ shift, box.size + way), length
+
+    def room(cuboid: Cuboid, side: int, axis: int) -> float:
+        unseen = _unseen(cuboid, axis, side, lines, seen) - _doubt(seen)
+        if unseen < _SLIGHT:
+            return 0.0
+        return max(min(unseen, _free(cuboid, axis, side, others, seen, _GRAZE), _FARTHEST), 0.0)
+
+    def pushed(cuboid: Cuboid, side: int, axis: int, length: float) -> Cuboid:
+        bounds = cuboid.bounds.copy()
+        bounds[side, axis] += (2 * side - 1) * length
+        return cuboid._replace(bounds=bounds)
+
+    faces = [(side, axis) for side, axis in np.ndindex(2, 3) if room(core, side, axis) > _SLIGHT]
+    for face in faces:
+        if (length := room(whole, *face)) > _SLIGHT:
+            yield pushed(whole, *face, length).box
+    for _ in range(min(_DRAWS * len(faces) ** 2, 4 * _DRAWS)):
+        cuboid = core
+        for index in rng.permutation(len(faces)).tolist():
+            length = min(room(cuboid, *faces[index]), rng.uniform(0, _FARTHEST))
+            cuboid = pushed(cuboid, *faces[index], length)
+        yield cuboid.box
+
+
+def _shrunk(cuboid: Cuboid, seen: Observation) -> Cuboid:
+    """To the points that show on it."""
+    surfaces, corners = seen.surfaces, transform(invert(seen.table_from_camera), cuboid.box.corners)
+    _, rows, columns = surfaces.camera.around(corners)
+    shown = surfaces.foreground[rows, columns]
+    points = transform(seen.table_from_camera, surfaces.points[rows, columns][shown])
+    on = cuboid.box.contains(points, seen.tolerance)
+    if not on.any():
+        return cuboid
+    ids = surfaces.ids[rows, columns][shown][on]
+    masks, counts = np.unique(ids, return_counts=True)
+    own = points[on][ids == masks[counts.argmax()]] @ cuboid.axes
+    bounds = np.array([own.min(axis=0), own.max(axis=0)]).clip(*cuboid.bounds)
+    is_unseen = np.abs(bounds - cuboid.bounds) > _doubt(seen)
+    return cuboid._replace(bounds=np.where(is_unseen, bounds, cuboid.bounds))
 
 
 def _growth(
@@ -94,15 +127,17 @@ def _doubt(seen: Observation) -> float:
 def _unseen(cuboid: Cuboid, axis: int, side: int, lines: Segments, seen: Observation) -> float:
     """How far a face can move out before the camera would see it."""
     sign = 2 * side - 1
-    rays = entries(lines, cuboid.axes, _prism(cuboid, axis, side, seen), axis, sign)
+    rays = entries(lines, cuboid.axes, _prism(cuboid, axis, side, margin_of(seen)), axis, sign)
     if len(rays) <= _STRAY_RAYS:
         return np.inf
     return float(np.partition(rays, _STRAY_RAYS)[_STRAY_RAYS] - sign * cuboid.bounds[side, axis])
 
 
-def _free(cuboid: Cuboid, axis: int, side: int, others: Triangles, seen: Observation) -> float:
+def _free(
+    cuboid: Cuboid, axis: int, side: int, others: Triangles, seen: Observation, graze: float = 0.0
+) -> float:
     """The same, before it touches the floor or an object."""
-    sign, prism = 2 * side - 1, _prism(cuboid, axis, side, seen)
+    sign, prism = 2 * side - 1, _prism(cuboid, axis, side, margin_of(seen) + graze)
     face = sign * cuboid.bounds[side, axis]
     free = first_touch(others, cuboid.axes, prism, axis, sign) - face
     if seen.has_gravity and (descent := -sign * cuboid.axes[2, axis]) > 1e-3:
@@ -111,10 +146,10 @@ def _free(cuboid: Cuboid, axis: int, side: int, others: Triangles, seen: Observa
     return float(max(free, sign * prism[1 - side, axis] - face))
 
 
-def _prism(cuboid: Cuboid, axis: int, side: int, seen: Observation) -> Bounds:
-    """What a face sweeps, less its margin, so that it may slide along what it touches."""
+def _prism(cuboid: Cuboid, axis: int, side: int, margin: float) -> Bounds:
+    """What a face sweeps, less a margin, so that it may slide along what it touches."""
     sign, face = 2 * side - 1, cuboid.bounds[side, axis]
-    inset = np.minimum(margin_of(seen), 0.4 * cuboid.size)
+    inset = np.minimum(margin, 0.4 * cuboid.size)
     prism = cuboid.bounds + np.array([inset, -inset])
     prism[side, axis], prism[1 - side, axis] = face + sign, face - sign * inset[axis]
     return prism

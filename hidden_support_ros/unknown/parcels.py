@@ -33,7 +33,7 @@ class _Verdict(NamedTuple):
 
     is_possible: bool  # as some class, even with a poor mask
     is_alike: bool  # it is no cuboid, or two of its sides are those of a class at about its scale
-    is_same: bool  # the same, at that very scale
+    is_same: bool  # it is no cuboid, or all three are, at that very scale
 
 
 def mark_parcels(seen: Observation, library: Library) -> None:
@@ -65,12 +65,12 @@ def _verdict(cuboid: Cuboid | None, seen: Observation, library: Library) -> _Ver
         return _Verdict(True, False, False)
     inner, outer, is_boxy = map(np.array, zip(*map(_sides, library), strict=True))
     size, largest, found = cuboid.size, largest_size(cuboid, seen), []
-    for error in (_GROSS_ERROR, _SCALE_ERROR, 0):
+    for error, sides in ((_GROSS_ERROR, 2), (_SCALE_ERROR, 2), (0, 3)):
         slack = seen.noise + seen.pixel + error * outer
         least, most = (inner - slack)[:, _ORDERS], (outer + slack)[:, _ORDERS]
         has_room = (largest > least).sum(axis=2) >= 2 + is_boxy[:, None]
         possible = (size < most).all(axis=2) & has_room
-        alike = possible & ((size > least).sum(axis=2) >= 2) & is_boxy[:, None]
+        alike = possible & ((size > least).sum(axis=2) >= sides) & is_boxy[:, None]
         found.append((bool(possible.any()), bool(alike.any())))
     return _Verdict(found[0][0], found[1][1], found[2][1])
 
