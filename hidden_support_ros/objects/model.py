@@ -83,9 +83,9 @@ class ObjectModel:
     @property
     def color(self) -> tuple[float, float, float]:
         """A steady colour for pictures, from green to violet: warm ones mark hidden objects."""
-        code = zlib.crc32(self.name.encode())
         if self.box:
             return (0.5, 0.68, 0.66) if self.is_cuboid else (0.55, 0.55, 0.58)
+        code = zlib.crc32(self.name.encode())
         hue, saturation = 0.2 + 0.6 * (code % 97) / 97, 0.3 + 0.15 * (code // 97 % 3)
         return colorsys.hsv_to_rgb(hue, saturation, 0.9)
 

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from hidden_support_ros._util.arrays import Floats, Points, Values
 from hidden_support_ros.errors import InputError
-from hidden_support_ros.geometry.poses import invert, unit
+from hidden_support_ros.geometry.poses import LEVEL, invert, unit, yaws
 from hidden_support_ros.objects.units import SIZE_RANGE
 from hidden_support_ros.scanning.shots import Shot
 
@@ -21,8 +21,9 @@ _FINEST = 0.0015  # metres: a voxel
 _VOXELS = 100  # along the object, at most
 _MARGIN = 4  # voxels around it
 _BAND = (2.0, 1.5)  # the truncation, in voxels and in deviations of the noise
-_SMOOTHING = 0.6  # voxels
-_DIRECTIONS = unit(np.argwhere(np.ones((5, 5, 5))) - 2 + np.array([0, 0, 1e-9]))
+_SMOOTHING, _PINHOLE = 0.6, 3  # voxels
+_AROUND = yaws(np.radians(np.arange(0, 360, 5)))[:, :3, 0]
+_DIRECTIONS = np.vstack([_AROUND, *(unit(_AROUND[::4] + rise * LEVEL) for rise in (0.5, 1, 3, 99))])
 _OPEN3D = o3d.pipelines.integration
 
 
@@ -70,9 +71,12 @@ def _beyond(points: Points, places: Points) -> Values:
 
 def _standing(field: Floats, clear: int) -> Floats:
     """One solid with no cavities. The layer that is `clear` of the table goes on down to it."""
-    field[:, :, :clear] = field[:, :, clear, None]
+    walls, base = field[:, :, clear] < 0, field[:, :, _MARGIN]
+    inside = ndimage.binary_fill_holes(walls) & ~walls
+    has_bottom = inside.any() and np.median(base[inside]) < 0  # as a mug has, and a ring has not
+    field[:, :, :clear] = np.where(inside & has_bottom, -0.5, field[:, :, clear])[..., None]
     field[:, :, :_MARGIN] = np.abs(field[:, :, _MARGIN, None])
-    field = ndimage.gaussian_filter(field, _SMOOTHING)
+    field = ndimage.gaussian_filter(ndimage.grey_opening(field, _PINHOLE), _SMOOTHING)
     parts, count = ndimage.label(field < 0)
     if not count:
         raise InputError("the object is too flat to scan; add it with --box, or stand it up")

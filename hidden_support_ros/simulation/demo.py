@@ -5,21 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import Vector
-from hidden_support_ros.geometry.poses import look_at, transform
+from hidden_support_ros.geometry.poses import look_at
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import Body
-from hidden_support_ros.physics.lift import MOVED
 from hidden_support_ros.physics.world import World
 from hidden_support_ros.simulation.parts import solid_part
 from hidden_support_ros.simulation.still_life import CAMERA, arrange, arrange_parcels, photograph
 from hidden_support_ros.simulation.totes import Tote, pour
 from hidden_support_ros.simulation.views import View, take_view
 
-_GRASP = 0.03  # metres from the middle of an object's bounding box
 TOTE_PARTS = ("bracket_medium", "bushing_medium")
-_TOTE, _POURED = Tote(np.array([0.26, 0.19, 0.09]), 0.01), 24
+_TOTE, _POURED = Tote(np.array([0.28, 0.2, 0.08]), 0.02), 18
 
 
 def demo_view(library: Library, seed: int = 0) -> View:
@@ -37,21 +34,8 @@ def tote_view(seed: int = 0) -> View:
     heap = pour(_TOTE, list(parts), _POURED, np.random.default_rng(seed))
     eye = look_at(np.array([0.0, -0.14, 0.52]), np.zeros(3))
     view = _unlabelled(take_view(heap, parts, CAMERA, eye, _TOTE.fixtures).in_color())
-    return replace(view, frame=replace(view.frame, fixtures=tuple(map(Box.of, view.fixtures))))
-
-
-def take_nearest(view: View, point: Vector, library: Library) -> tuple[View, str]:
-    """The view without the object at a point, and a report of what happened."""
-    gaps = [
-        np.linalg.norm(transform(b.pose, b.model.bounds.mean(axis=0)) - point) for b in view.bodies
-    ]
-    if min(gaps, default=np.inf) > _GRASP:
-        return view, "there is nothing to take there"
-    rest = list(view.bodies)
-    taken = rest.pop(int(np.argmin(gaps)))
-    after = _settled(rest, library)
-    moves = (np.linalg.norm(a.centre - b.centre) for a, b in zip(rest, after.bodies, strict=True))
-    return after, f"took {taken.model.name}; {sum(move > MOVED for move in moves)} others moved"
+    fixtures = tuple(map(Box.of, view.fixtures))
+    return replace(view, frame=replace(view.frame, floor_height=_TOTE.floor, fixtures=fixtures))
 
 
 def _settled(bodies: Sequence[Body], library: Library) -> View:

@@ -30,7 +30,7 @@ def answers(folder):
 
 
 def test_the_demo_boxes_the_classes_that_are_left_out(tmp_path):
-    assert main(["demo", "--classes", "mug,plate", "--out", "out"]) == 0
+    assert main(["demo", "--scene", "heap", "--classes", "mug,plate", "--out", "out"]) == 0
     scene = Scene.from_json((tmp_path / "out/scene.json").read_text())
     assert sorted(item.class_name for item in scene.visible) == ["025_mug", "029_plate"]
     assert len(scene.unknown) >= 4
@@ -42,7 +42,7 @@ def test_a_full_temporary_folder_is_named(capsys):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))  # writes fail as on a full disk
     try:
-        status = main(["demo", "--out", "out", "--method", "visible"])
+        status = main(["demo", "--scene", "heap", "--out", "out", "--method", "visible"])
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     [line] = capsys.readouterr().err.splitlines()
@@ -98,7 +98,8 @@ def test_verbose_says_why_objects_were_accepted_or_dropped(tmp_path, demo, capsy
 
 
 @pytest.mark.parametrize(
-    ("words", "name"), [(["imagine", "kitchen"], "kitchen"), (["demo"], "out/frame")]
+    ("words", "name"),
+    [(["imagine", "kitchen"], "kitchen"), (["demo", "--scene", "heap"], "out/frame")],
 )
 def test_each_warning_is_one_line_and_no_failure(monkeypatch, capsys, demo, words, name):
     warnings = (Notice("no_gravity", "no floor\nshows"), Notice("other", "a second one"))

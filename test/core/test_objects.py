@@ -170,3 +170,32 @@ def test_an_interrupted_replacement_leaves_the_old_object(tmp_path, monkeypatch)
         add_object(tmp_path / "brick.stl", "brick", 0.5, tmp_path / "library", replace=True)
     assert [path.name for path in (tmp_path / "library").iterdir()] == ["brick.npz"]
     assert Library.load(tmp_path / "library")["brick"].mass == 0.3
+
+
+@pytest.mark.parametrize(
+    ("words", "sides", "poses"),
+    [
+        (["--box", "0.04", "0.06", "0.02"], [0.04, 0.06, 0.02], 3),
+        (["--cylinder", "30", "50", "--unit", "mm"], [0.03, 0.03, 0.05], 2),
+    ],
+)
+def test_a_box_or_cylinder_needs_no_file(tmp_path, words, sides, poses):
+    assert main(["objects", "add", *words, "--name=a", "--mass=0.1", f"--library={tmp_path}"]) == 0
+    model = Library.load(tmp_path)["a"]
+    assert model.bounds == pytest.approx(np.outer([-0.5, 0.5], sides), abs=1e-6)
+    assert (len(model.hulls), len(model.resting_poses)) == (1, poses)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--box", "40", "60", "20"], "--unit mm if it is 60 mm long"),
+        (["--box", "0.1", "0.1", "0"], "positive"),
+        (["--box", "0.1", "0.1", "0.0002"], "0.2 mm thin"),
+        (["--cylinder", "nan", "0.1"], "positive"),
+        (["--cylinder", "0.1", "0.1", "--library", "none"], "./none"),
+    ],
+)
+def test_a_wrong_length_or_library_is_named(tmp_path, capsys, words, cause):
+    assert main(["objects", "add", "--name=a", "--mass=0.1", f"--library={tmp_path}", *words]) == 2
+    assert cause in capsys.readouterr().err

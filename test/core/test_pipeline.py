@@ -115,6 +115,6 @@ def test_an_added_object_is_fitted_with_no_training(tmp_path):
 
 
 def test_the_demo_prints_its_hidden_object(tmp_path, capsys):
-    assert main(["demo", "--out", str(tmp_path)]) == 0
+    assert main(["demo", "--scene", "heap", "--out", str(tmp_path)]) == 0
     assert "hidden_1" in capsys.readouterr().out
     assert (tmp_path / "picture.png").exists()
