@@ -18,6 +18,7 @@ _DOUBTS = {
     "overruled": "the depth contradicts the label of {} object(s), which are given another class",
 }
 _LATTICE = np.array(list(product(np.linspace(-0.4, 0.4, 5), repeat=3)))  # in a unit box
+_MISPLACED = 0.02  # metres by which a hand-eye error may shift a fixture
 _READ = 0.5  # the share of readings that a view needs, to be called empty
 
 
@@ -44,7 +45,7 @@ def warnings_of(
         )
     classes = seen.coarse(seen.masks.classes)
     is_unlabelled = seen.masks.is_complete and not ((classes >= 0) | (classes == ANY_CLASS)).any()
-    if is_unlabelled and has_library and seen.raised.any():
+    if is_unlabelled and has_library and _shows_something(seen):
         yield Notice("no_labels", "the mask marks no class of the library, so nothing is posed")
     for doubt, count in Counter(each.doubt for each in estimates if each.doubt).items():
         yield Notice(doubt, _DOUBTS[doubt].format(count))
@@ -54,6 +55,17 @@ def warnings_of(
     if is_blind and not _is_read(seen):
         place = "region" if seen.region else "view"
         yield Notice("no_readings", f"most of the {place} has no depth, so it may not be empty")
+
+
+def _shows_something(seen: Observation) -> bool:
+    """In the region, and apart from the fixtures."""
+    rows, columns = np.nonzero(seen.raised)
+    depth = seen.coarse(seen.depth)[rows, columns]
+    points = seen.camera.every(seen.stride).back_project(rows, columns, depth)
+    points = transform(seen.table_from_camera, points)
+    for box in seen.fixtures:
+        points = points[~box.contains(points, _MISPLACED)]
+    return bool(seen.region.contains(points, 0).any() if seen.region else len(points))
 
 
 def _is_read(seen: Observation) -> bool:
