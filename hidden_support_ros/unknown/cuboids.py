@@ -35,6 +35,7 @@ _SLIVER, _BULGE = 0.015, 0.002  # metres
 _SPILL = 2  # pixels
 _FEW = 6  # points, which do not make a face
 _ON_FACES = 0.9  # the share of a cuboid's pixels that are on its faces
+_CLEAN = 0.98  # that share, if its mask is exact
 _SEEN_THROUGH = 0.04  # rays through a cuboid, per pixel of its own
 
 
@@ -77,15 +78,22 @@ def fit_cuboid(seen: Observation, pixels: Indices) -> Cuboid | None:
 
 
 def fit_leniently(seen: Observation, pixels: Indices) -> Cuboid | None:
-    """Failing that, with faces that bulge and a mask whose border spills onto other things."""
-    if cuboid := fit_cuboid(seen, pixels):
-        return cuboid
-    surfaces = seen.surfaces
-    rows, columns = np.divmod(pixels, surfaces.camera.width)
+    """The same for faces that may bulge, and a mask whose border may spill onto other things."""
+    exact = _checked(seen, pixels, 0.0, _CLEAN)
+    return exact or _from_inside(seen, pixels) or fit_cuboid(seen, pixels)
+
+
+def off_the_border(seen: Observation, pixels: Indices) -> Flags:
+    """Which pixels of a mask are far enough inside it to be trusted."""
+    rows, columns = np.divmod(pixels, seen.surfaces.camera.width)
     rows, columns = rows - rows.min(), columns - columns.min()
     own = np.zeros((rows.max() + 1, columns.max() + 1), bool)
     own[rows, columns] = True
-    is_inner = binary_erosion(own, iterations=_SPILL)[rows, columns]
+    return np.asarray(binary_erosion(own, iterations=_SPILL)[rows, columns])
+
+
+def _from_inside(seen: Observation, pixels: Indices) -> Cuboid | None:
+    surfaces, is_inner = seen.surfaces, off_the_border(seen, pixels)
     if np.count_nonzero(is_inner) < 2 * _FEW:
         return None
     inner, share = _fitted(seen, pixels[is_inner], seen.tolerance + _BULGE)
@@ -98,11 +106,13 @@ def fit_leniently(seen: Observation, pixels: Indices) -> Cuboid | None:
     return _checked(seen, pixels[is_inner | is_on_a_face], _BULGE)
 
 
-def _checked(seen: Observation, pixels: Indices, bulge: float) -> Cuboid | None:
+def _checked(
+    seen: Observation, pixels: Indices, bulge: float, least: float = _ON_FACES
+) -> Cuboid | None:
     cuboid, share = _fitted(seen, pixels, seen.tolerance + bulge)
-    if share < _ON_FACES:
+    if share < least:
         return None
-    inset = np.minimum(margin_of(seen) + seen.pixel / 2 + 2 * bulge, cuboid.size / 2)
+    inset = np.minimum(margin_of(seen) + seen.pixel / 2 + 2 * bulge, cuboid.size / 2 - 1e-4)
     core = cuboid.bounds + np.array([inset, -inset])
     through = len(entries(sight_lines(seen, cuboid.box), cuboid.axes, core, 0, 1))
     return cuboid if through <= _SEEN_THROUGH * len(pixels) else None

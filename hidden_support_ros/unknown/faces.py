@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hidden_support_ros._util.arrays import IdImage, Indices, Mask, Points
+from hidden_support_ros._util.arrays import Flags, IdImage, Indices, Mask, Points
 from hidden_support_ros._util.kernels import kernel
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.cell.surfaces import SMOOTH, Surfaces
@@ -18,7 +18,7 @@ _BLUR = 3  # pixels at the edge of a face whose normals tell nothing
 _FEW = 12  # pixels
 _LEAST_AREA = 6e-4  # m^2, of the first face of a cuboid
 _NEAR = 0.1  # metres from a cuboid, within which another face may be its own
-_FLAT = 0.85  # the share of a region that is on flat faces, if it is made of cuboids
+_FLAT = 0.9  # the share of a region that is on the cuboids that it is made of
 
 
 def cuboids_among(seen: Observation, regions: Sequence[Indices]) -> list[Fitted]:
@@ -28,9 +28,19 @@ def cuboids_among(seen: Observation, regions: Sequence[Indices]) -> list[Fitted]
         if fit_leniently(seen, region):
             pieces.append(region)
         else:
-            faces = _faces_of(seen, region)
-            pieces += faces if sum(map(len, faces)) > _FLAT * len(region) else []
-    return list(_assembled(seen, sorted(pieces, key=len, reverse=True)))
+            parts = list(_assembled(seen, _faces_of(seen, region)))
+            points = transform(seen.table_from_camera, seen.surfaces.at(region))
+            held = [_on_its_faces(part, points, seen.tolerance + seen.pixel) for part, _ in parts]
+            if parts and np.any(held, axis=0).mean() > _FLAT:
+                pieces += [pixels for _, pixels in parts]
+    return list(_assembled(seen, pieces))
+
+
+def _on_its_faces(cuboid: Cuboid, points: Points, tolerance: float) -> Flags:
+    """However far it goes on behind its largest face."""
+    beyond = cuboid.beyond(points)
+    beyond[:, 0, 0] = -np.inf
+    return np.asarray(np.abs(beyond.max(axis=(1, 2))) < tolerance)
 
 
 def _faces_of(seen: Observation, region: Indices) -> list[Indices]:
@@ -42,6 +52,7 @@ def _faces_of(seen: Observation, region: Indices) -> list[Indices]:
 
 def _assembled(seen: Observation, pieces: Sequence[Indices]) -> Iterator[Fitted]:
     """The largest piece takes in all that lie in the plane of a face, if it stays a cuboid."""
+    pieces = sorted(pieces, key=len, reverse=True)
     points = [
         transform(seen.table_from_camera, seen.surfaces.at(piece[:: len(piece) // _FEW + 1]))
         for piece in pieces

@@ -25,7 +25,7 @@ _AROUND = 0.06  # a box, within which rays are tested
 _USUAL = 0.02  # by which a side goes on out of sight, besides what makes the box about square
 _THINNEST = 0.004
 _SLIGHT = 0.003  # room that is not worth trying
-_GRAZE = 0.003  # by which a side may seem to be in what it slides along
+_GRAZE = 0.005  # by which a side may seem to be in what it slides along
 
 _DOWN = -0.6  # the z of the normal of a face that may bear the box
 _STRAY_RAYS = 5
@@ -73,7 +73,7 @@ def other_extents(
         unseen = _unseen(cuboid, axis, side, lines, seen) - _doubt(seen)
         if unseen < _SLIGHT:
             return 0.0
-        return max(min(unseen, _free(cuboid, axis, side, others, seen, _GRAZE), _FARTHEST), 0.0)
+        return max(min(unseen, _free(cuboid, axis, side, others, seen), _FARTHEST), 0.0)
 
     def pushed(cuboid: Cuboid, side: int, axis: int, length: float) -> Cuboid:
         bounds = cuboid.bounds.copy()
@@ -133,11 +133,12 @@ def _unseen(cuboid: Cuboid, axis: int, side: int, lines: Segments, seen: Observa
     return float(np.partition(rays, _STRAY_RAYS)[_STRAY_RAYS] - sign * cuboid.bounds[side, axis])
 
 
-def _free(
-    cuboid: Cuboid, axis: int, side: int, others: Triangles, seen: Observation, graze: float = 0.0
-) -> float:
+def _free(cuboid: Cuboid, axis: int, side: int, others: Triangles, seen: Observation) -> float:
     """The same, before it touches the floor or an object."""
-    sign, prism = 2 * side - 1, _prism(cuboid, axis, side, margin_of(seen) + graze)
+    sign, prism = (
+        2 * side - 1,
+        _prism(cuboid, axis, side, max(margin_of(seen), _GRAZE) + seen.pixel / 2),
+    )
     face = sign * cuboid.bounds[side, axis]
     free = first_touch(others, cuboid.axes, prism, axis, sign) - face
     if seen.has_gravity and (descent := -sign * cuboid.axes[2, axis]) > 1e-3:

@@ -6,6 +6,7 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from hidden_support_ros._util.arrays import Flags, Indices, Mask, Points
 from hidden_support_ros.cell.masks import OTHER_CLASS
@@ -14,9 +15,10 @@ from hidden_support_ros.geometry.poses import transform, yaws
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.unknown.boxes import Room
-from hidden_support_ros.unknown.cuboids import Fitted, fit_leniently
+from hidden_support_ros.unknown.cuboids import Fitted, fit_leniently, off_the_border
 from hidden_support_ros.unknown.faces import cuboids_among
 from hidden_support_ros.unknown.growth import grown
+from hidden_support_ros.unknown.instances import instances_by_evidence
 from hidden_support_ros.unknown.walls import find_walls
 
 _log = logging.getLogger(__name__)
@@ -31,7 +33,9 @@ _FIXTURE = 0.32  # what is wider than this cannot be picked
 
 _COMPASS = yaws(np.arange(6) * np.pi / 6)[:, :3, 0].T
 _CLIPPED = 0.8  # of its width: a cuboid that meets the image's border for less only loses a corner
+_INNER = 0.3  # of a mask's pixels: with fewer off its border, the object itself is thin
 _WITHIN = 0.9  # the share of a face that the box of another thing holds
+_CONTAINER = 0.5  # the emptiness of its box
 _MIN_AREA = 2e-4  # m^2, which grows with the noise
 _MIN_MASKED = 0.25  # times that, for what a mask vouches for
 
@@ -50,6 +54,12 @@ class Thing(NamedTuple):
     def is_bare(self) -> bool:
         """Nothing says that it is an object, so it may be part of the cell."""
         return self.mask <= 0 and not self.is_labelled
+
+    @property
+    def is_one(self) -> bool:
+        """A mask vouches for it as one object, so it is not split however poorly a box suits it."""
+        is_named = self.mask < 0 and not self.is_labelled and len(self.pixels) >= self.least
+        return self.mask > 0 or is_named
 
     def without(self, dropped: Flags) -> "Thing":
         return self._replace(pixels=self.pixels[~dropped], points=self.points[~dropped])
@@ -71,6 +81,7 @@ def find_leftovers(room: Room) -> list[Thing]:
     slack = _SCAN + np.where(masked, 2.5, 1.5) * seen.tolerance
     wanted = seen.region.contains(points, 0) if seen.region else masked.copy()
     wanted |= seen.is_near(points, seen.range)
+    wanted &= ~np.isin(surfaces.ids.ravel()[pixels], instances_by_evidence(seen).by_outline)
     left = np.zeros(seen.raised.shape, bool)
     left.flat[pixels] = wanted & (room.clearances(points) >= slack)
     least = (_MIN_AREA + 60 * seen.noise**2) / seen.pixel**2
@@ -114,8 +125,7 @@ def _instances(things: Sequence[Thing], seen: Observation) -> tuple[list[Fitted]
         if cuboid and cuboid.is_telling:
             fitted.append((cuboid, pixels))
         else:
-            points, is_cut = np.vstack([t.points for t in own]), any(t.is_cut for t in own)
-            rest.append(own[0]._replace(pixels=pixels, points=points, is_cut=is_cut))
+            rest.append(_as_one(own, seen))
     return fitted, sorted(rest, key=lambda thing: -len(thing.pixels))
 
 
@@ -131,8 +141,9 @@ def _unmasked(
     others = [boxes[index] for index in loose if not taken[things[index].pixels].any()]
     for cuboid, pixels in fitted:
         points = transform(seen.table_from_camera, seen.surfaces.at(pixels))
-        # A flat face within something else is its part, as the bottom of a mug is.
-        if not any(box.contains(points, MARGIN).mean() > _WITHIN for box in others):
+        # A flat face within something else or on the floor may be the bottom of a mug or tote.
+        is_part = any(box.contains(points, MARGIN).mean() > _WITHIN for box in others)
+        if not is_part and (points[:, 2].max() > MARGIN or not seen.has_gravity):
             yield cuboid, pixels
 
 
@@ -153,15 +164,35 @@ def _bounded(
     lows = np.reshape([thing.points.min(axis=0) for thing in things], (-1, 3))
     highs = np.reshape([thing.points.max(axis=0) for thing in things], (-1, 3))
     bare = np.array([thing.is_bare for thing in things], bool)
+    has_instances = bool(room.seen.surfaces.ids.max() > 0)
     if room.seen.has_gravity and (walled := bare & is_fixture).any():
         points = np.vstack([thing.points for thing in compress(things, walled)])
         for wall in find_walls(points, room, things[int(walled.argmax())].least, rng):
             yield claimed(wall, fixed=True)
     for index, fixed in enumerate(is_fixture.tolist()):
         thing = things[index]
-        for box in room.cover(thing.pixels, thing.points, thing.least, fixed, rng):
+        if thing.is_one and not fixed:
+            boxes = [room.around(thing.points, rng)[0]]
+        else:
+            boxes = list(room.cover(thing.pixels, thing.points, thing.least, fixed, rng))
+        for box in boxes:
             box = room.grown(box, thing.pixels, fixed)
-            yield claimed(box, fixed or thing.is_cut or not room.bears(box), thing)
+            # What a segmenter skips beside the heap is likelier the cell than an object.
+            is_cell = has_instances and thing.is_bare and not _is_in_heap(room.seen, box)
+            yield claimed(box, fixed or is_cell or thing.is_cut or not room.bears(box), thing)
+
+
+def _as_one(parts: Sequence[Thing], seen: Observation) -> Thing:
+    """Without the parts far from the inside of the mask, which its border took from others."""
+    is_inner = off_the_border(seen, np.concatenate([part.pixels for part in parts]))
+    if len(parts) > 1 and is_inner.mean() > _INNER:
+        inside = KDTree(np.vstack([part.points for part in parts])[is_inner])
+        parts = [part for part in parts if inside.query(part.points)[0].min() < 2 * MARGIN]
+    return parts[0]._replace(
+        pixels=np.concatenate([part.pixels for part in parts]),
+        points=np.vstack([part.points for part in parts]),
+        is_cut=any(part.is_cut for part in parts),
+    )
 
 
 def _thing(room: Room, pixels: Indices, least: float) -> Thing:
@@ -178,6 +209,10 @@ def _thing(room: Room, pixels: Indices, least: float) -> Thing:
         bool(is_labelled and not _is_outside(seen, points)),
         _is_cut(seen, pixels),
     )
+
+
+def _is_in_heap(seen: Observation, box: Box) -> bool:
+    return bool(seen.is_near(box.pose[None, :3, 3], MARGIN)[0])
 
 
 def _is_outside(seen: Observation, points: Points) -> bool:
@@ -201,6 +236,8 @@ def _fixtures(things: Sequence[Thing], boxes: Sequence[Box], room: Room) -> Flag
     for index, (thing, box) in enumerate(zip(things, boxes, strict=True)):
         widths = np.ptp(thing.points @ _COMPASS, axis=0)
         wide[index], bare[index] = widths.max() > _FIXTURE, thing.is_bare
+        if wide[index] and thing.mask > 0:  # an instance is an object, unless it is huge or hollow
+            wide[index] = widths.max() > 2 * _FIXTURE or room.emptiness(box) > _CONTAINER
         if bare[index] and widths.max() > _WALL_LENGTH:
             lids[index] = room.encloses(box, thing.pixels)
             is_upright = abs(box.pose[2, box.size.argmin()]) < 0.5

@@ -20,13 +20,14 @@ from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.estimate import Estimate
 from hidden_support_ros.objects.model import Body, ObjectModel
 from hidden_support_ros.unknown.boxes import Room
+from hidden_support_ros.unknown.instances import FLOOR_AREA, instances_by_evidence
 from hidden_support_ros.unknown.leftovers import MAX_BOXES
 
 _log = logging.getLogger(__name__)
 
 _TURNS = yaws(np.radians(np.arange(0, 360, 22.5)))
 _FRINGE = 0.006  # metres by which a mask may spill past its object, on each side
-_MIN_AREA, _MAX_AREA = 4e-4, 0.1  # m^2: a larger mask on the floor is of the floor
+_MIN_AREA = 4e-4  # m^2
 _ALIKE = 0.6  # the overlap with an outline of its class from which a mask is believed
 _CLOSE = 0.03  # a pose whose overlap is this near the best is as likely
 _PLAY = 0.01  # metres around those poses
@@ -40,7 +41,7 @@ def bound_outlines(room: Room, found: Sequence[Estimate]) -> Iterator[Estimate]:
         read = own & (seen.surfaces.depth > 0)
         is_read = 2 * read.sum() > own.sum()
         box = _as_its_class(seen, own, models[label]) if label >= 0 and seen.has_gravity else None
-        is_wide = own.sum() * seen.pixel**2 > _MAX_AREA
+        is_wide = own.sum() * seen.pixel**2 > FLOOR_AREA
         if box is None and is_read and (label >= 0 or is_wide or seen.raised[read].mean() > 0.5):
             _log.debug("dropped a mask of %d pixels: it lies on something else", own.sum())
             continue
@@ -65,6 +66,8 @@ def _unaccounted(room: Room, found: Sequence[Estimate]) -> Iterator[Mask]:
         surfaces.ids.ravel()[pixels],
     )
     left.flat[pixels[room.foreign(points, masks, found)]] = True
+    by_depth, by_outline = instances_by_evidence(seen)
+    left = (left & ~np.isin(surfaces.ids, by_depth)) | np.isin(surfaces.ids, by_outline)
     side, least = 2 * round(_FRINGE / seen.pixel / 2) + 1, _MIN_AREA / seen.pixel**2
     if np.count_nonzero(left) < least:
         return
@@ -84,6 +87,8 @@ def _unaccounted(room: Room, found: Sequence[Estimate]) -> Iterator[Mask]:
             ndimage.maximum_filter(core & (surfaces.ids == mask), max(side, 3))
         )
         sizes = np.bincount(labels.ravel())[1:]
+        if mask in by_outline:
+            labels, sizes = (surfaces.ids == mask) * 1, sizes.sum(keepdims=True)
         parts += [labels == 1 + index for index in np.flatnonzero(sizes >= least)]
     yield from sorted(parts, key=lambda own: -own.sum())[:MAX_BOXES]
 

@@ -32,6 +32,7 @@ class _Verdict(NamedTuple):
     """On one instance, by its least and greatest size against each class's in each order."""
 
     is_possible: bool  # as some class, even with a poor mask
+    is_plausible: bool  # the same, with a good one
     is_alike: bool  # it is no cuboid, or two of its sides are those of a class at about its scale
     is_same: bool  # it is no cuboid, or all three are, at that very scale
 
@@ -47,9 +48,9 @@ def mark_parcels(seen: Observation, library: Library) -> None:
         regions.setdefault(int(ids.flat[region[0]]), []).append(region)
     pixels = [np.concatenate(own) for own in regions.values()]
     verdicts = [_verdict(fit_cuboid(seen, own), seen, library) for own in pixels]
-    possible, alike, same = np.array(verdicts, bool).reshape(-1, 3).T
+    possible, plausible, alike, same = np.array(verdicts, bool).reshape(-1, 4).T
     areas = np.array([len(own) for own in pixels])
-    are_many = not possible.all() or np.count_nonzero(~alike) >= _MANY
+    are_many = not plausible.all() or np.count_nonzero(~alike) >= _MANY
     parcels = np.array(list(regions), int)[~possible]
     if are_many and areas[~alike].sum() > areas[alike].sum():
         parcels = np.setdiff1d(ids[unnamed], list(compress(regions, same)))
@@ -60,9 +61,9 @@ def mark_parcels(seen: Observation, library: Library) -> None:
 
 def _verdict(cuboid: Cuboid | None, seen: Observation, library: Library) -> _Verdict:
     if cuboid is None:
-        return _Verdict(True, True, True)
+        return _Verdict(True, True, True, True)
     if np.median(cuboid.size) < _TELLING:
-        return _Verdict(True, False, False)
+        return _Verdict(True, True, False, False)
     inner, outer, is_boxy = map(np.array, zip(*map(_sides, library), strict=True))
     size, largest, found = cuboid.size, largest_size(cuboid, seen), []
     for error, sides in ((_GROSS_ERROR, 2), (_SCALE_ERROR, 2), (0, 3)):
@@ -72,7 +73,7 @@ def _verdict(cuboid: Cuboid | None, seen: Observation, library: Library) -> _Ver
         possible = (size < most).all(axis=2) & has_room
         alike = possible & ((size > least).sum(axis=2) >= sides) & is_boxy[:, None]
         found.append((bool(possible.any()), bool(alike.any())))
-    return _Verdict(found[0][0], found[1][1], found[2][1])
+    return _Verdict(found[0][0], *found[1], found[2][1])
 
 
 @lru_cache(maxsize=512)
