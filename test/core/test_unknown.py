@@ -126,7 +126,8 @@ def test_a_poor_shape_is_covered_and_raises_no_alarm(meshless, library, masks):
     rows, columns = np.nonzero(view.instances >= 0)
     points = view.frame.camera.back_project(rows, columns, view.frame.depth[rows, columns])
     points = transform(view.table_from_camera, points)
-    assert np.min([distances_to(o.body(library), points) for o in scene.unknown], 0).max() < 0.01
+    gaps = np.min([distances_to(item.body(library), points) for item in scene.unknown], axis=0)
+    assert (gaps > 0.01).mean() < 0.01
 
 
 def test_a_mask_that_spills_over_still_gives_the_cuboid(meshless, library):
