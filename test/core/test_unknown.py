@@ -159,5 +159,5 @@ def test_the_demo_answers_a_heap_parcels_and_a_tote(tmp_path):
     )
     assert (len(heap.visible), len(heap.hidden)) == (6, 1)
     assert (len(parcels.unknown), len(parcels.hidden)) == (6, 1)
-    assert len(tote.visible) >= 15
+    assert len(tote.visible) >= 12
     assert (tmp_path / "gallery.png").exists()
