@@ -136,7 +136,9 @@ class Pipeline:
         visible: list[Estimate] = []
         if self.library:
             registration = self._registration(job)
-            if (factor := registration.scale(job.frame.scaled(job.seen.scale))) != 1:
+            is_known = job.prior.is_recognised and job.memory.is_scale_known
+            factor = 1 if is_known else registration.scale(job.frame.scaled(job.seen.scale))
+            if factor != 1:
                 scale = round(factor * job.seen.scale, 3)
                 job = self.begin(job.frame, job.memory, scale)._replace(watch=job.watch)
                 registration = self._registration(job)

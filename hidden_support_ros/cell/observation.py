@@ -187,8 +187,11 @@ class Observation:
         return np.logical_or.reduce([space.contains(points) for space in self._empty])
 
     def was_seen_past(self, points: Points) -> Flags:
-        """The same, by the readings of this view alone."""
-        return self._in_front_of(self.depth).contains(points)
+        """The same, by this view alone. Behind a fixture, no reading could be had or is missed."""
+        on_fixtures = (self.rises > 1) & ~self.raised
+        depth = np.where(on_fixtures, np.float32(np.inf), self.coarse(self.depth))
+        space = self._in_front_of(depth)._replace(camera=self.camera.every(self.stride))
+        return space.contains(points)
 
     def is_held(self, body: Body) -> bool:
         """Whether the robot has an object of the table's frame in its grip."""

@@ -74,7 +74,7 @@ class ToteClearing:
         self._counts["parts left"] = len(self._parts)
         self._counts["loose objects at the end"] = sum(not item.fixed for item in last.objects)
         self._counts["fixed boxes at the end"] = sum(item.fixed for item in last.objects)
-        self._counts["calibration warnings at the end"] = "calibration" in dict(last.warnings)
+        self._counts.update(f"warning at the end: {notice.code}" for notice in last.warnings)
         return self._counts
 
     def _look_into_tote(self) -> tuple[Scene, dict[str, int]]:

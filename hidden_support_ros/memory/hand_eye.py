@@ -34,7 +34,7 @@ class HandEye:
 
     def expected(self, frame: Frame) -> Pose:
         """With the correction that the last view needed."""
-        return np.asarray(self._correction @ _given(frame))
+        return np.asarray(self._correction @ given_pose(frame))
 
     def error(self, frame: Frame, aligned: Pose, heap: Vector) -> Misalignment | None:
         """Of the frame's pose, if the camera is really at `aligned`. None if the heap has moved.
@@ -48,7 +48,7 @@ class HandEye:
             return shift + turn * float(np.linalg.norm(heap - eye))
 
         expected = self.expected(frame)
-        error = Misalignment.of(aligned @ invert(_given(frame)), heap)
+        error = Misalignment.of(aligned @ invert(given_pose(frame)), heap)
         moved, needed = way_to(expected), Misalignment.of(aligned @ invert(expected), heap).metres
         stood_still = way_to(aligned) < max(_STILL, moved / 4)
         is_plausible = moved > _NONE and (stood_still or needed < _HAND_EYE * moved + _STILL)
@@ -57,7 +57,7 @@ class HandEye:
 
     def settle(self, frame: Frame, pose: Pose, error: Misalignment | None) -> None:
         """Take in the pose that a view of objects was given, and its error if that is news."""
-        self._correction, self._last = rigid(pose @ invert(_given(frame))), pose
+        self._correction, self._last = rigid(pose @ invert(given_pose(frame))), pose
         if error and frame.world_from_camera is not None:
             self._errors.append(error)
 
@@ -79,5 +79,5 @@ def rigid(pose: Pose) -> Pose:
     return make_pose(axes_around(pose[:3, 2], pose[:3, 0]), pose[:3, 3])
 
 
-def _given(frame: Frame) -> Pose:
+def given_pose(frame: Frame) -> Pose:
     return np.eye(4) if frame.world_from_camera is None else rigid(frame.world_from_camera)

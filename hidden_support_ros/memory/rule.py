@@ -25,6 +25,7 @@ _REFUTING = (5 * HIDDEN_SHARE, 0.03)
 _HOLLOW = 0.15  # the same, of a box that only bounds something
 _DISPLACED = 0.008  # metres, at most: an overlap with a visible object that refutes another
 _COVERED = 0.95  # the probability that a covered object is where it was last seen
+_LIKELY = 0.5
 _SAMPLES = 256
 
 
@@ -74,11 +75,12 @@ class Judge:
         return "its place is taken" if is_taken or sighting.claimed > 0.3 else ""
 
     def is_displaced(self, old: Estimate) -> bool:
-        """Whether it reaches into an object of known shape. A box's size is partly a guess."""
+        """Whether it reaches into an object of known shape, unless only that one is unlikely."""
         model, pose = old.body
-        if model.box and old.origin != "imagined":
-            return bool(self._solids.clearances(pose[None, :3, 3])[0] < 0)
-        clearances = self._solids.clearances(transform(pose, model.outline[:, :3]))
+        solids = self._likely_solids if old.probability > _LIKELY else self._solids
+        if model.box and old.origin != "imagined":  # its size is partly a guess
+            return bool(solids.clearances(pose[None, :3, 3])[0] < 0)
+        clearances = solids.clearances(transform(pose, model.outline[:, :3]))
         return bool(clearances.min() < -min(_DISPLACED, model.radius / 6))
 
     def is_exposed(self, body: Body) -> bool:
@@ -134,8 +136,15 @@ class Judge:
 
     @cached_property
     def _solids(self) -> Room:
-        """Of the objects whose very shape is known."""
-        bodies = [each.body for each in self.present if is_exact(each.body)]
+        return self._exact(self.present)
+
+    @cached_property
+    def _likely_solids(self) -> Room:
+        return self._exact([each for each in self.present if each.probability > _LIKELY])
+
+    def _exact(self, estimates: Sequence[Estimate]) -> Room:
+        """Of those whose very shape is known."""
+        bodies = [each.body for each in estimates if is_exact(each.body)]
         return Room(self.seen, bodies, self.library.serving(bodies))
 
 

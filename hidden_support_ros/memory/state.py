@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hidden_support_ros._util.arrays import Pose
 from hidden_support_ros.cell.floor import Floor
 from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.frame import Frame
 from hidden_support_ros.geometry.poses import invert, make_pose, transform
 from hidden_support_ros.memory.alignment import Misalignment, match
 from hidden_support_ros.memory.answers import joined, restated
-from hidden_support_ros.memory.hand_eye import HandEye, rigid
+from hidden_support_ros.memory.hand_eye import HandEye, given_pose, rigid
 from hidden_support_ros.memory.motion import moving_with
 from hidden_support_ros.memory.prior import Prior
 from hidden_support_ros.memory.reuse import Snapshot, grip
@@ -24,6 +25,7 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.scene import Notice, Scene
 
 MAX_REMEMBERED = 500  # objects in heaps that are out of view; those seen longest ago go first
+_TELLING = 5  # objects
 _LATTICE = np.array(list(product(np.linspace(-0.5, 0.5, 9), repeat=3)))  # in a unit box
 _CUT = Notice(
     "unfinished",
@@ -61,6 +63,7 @@ class Memory:
         self._views: list[View] = []
         self._snapshot: Snapshot | None = None
         self._unsettled: set[str] = set()  # the objects whose physics is unfinished or stale
+        self.is_scale_known = False  # enough objects have been fitted at once to tell it
         self.cuts = 0  # answers in a row whose search the deadline ended
         self.scale = 1.0  # that the last frame needed, which the next is likely to need too
 
@@ -110,7 +113,7 @@ class Memory:
 
     def recall(self, frame: Frame, seen: Observation, library: Library) -> Prior:
         """Align the view with what is known. If the camera is not to blame, the heap has moved."""
-        pose, taken = self._hand_eye.expected(frame), frozenset(self._taken)
+        pose, taken = self._start_pose(frame, library), frozenset(self._taken)
         prior = Prior(seen, library, self._names, pose, self._scene, self._views, taken)
         if self._snapshot and self._snapshot.is_like(seen, pose):
             return replace(prior, is_recognised=True, is_same_view=True)
@@ -157,8 +160,17 @@ class Memory:
             self._hand_eye.settle(frame, pose, news)
         self._views = with_view(prior.views_now, View.of(seen, pose, outcome.here))
         self.scale, self.cuts = seen.scale, 0 if outcome.is_finished else self.cuts + 1
+        self.is_scale_known |= sum(bool(each.fit) for each in outcome.here) >= _TELLING
         scene = self._close(scene)
         return scene if outcome.is_finished else replace(scene, warnings=(*scene.warnings, _CUT))
+
+    def _start_pose(self, frame: Frame, library: Library) -> Pose:
+        """A correction serves only where it was measured, so errors do not pile up over a shift."""
+        pose = self._hand_eye.expected(frame)
+        loose = [o for o in (self._scene.objects if self._scene else ()) if not o.fixed]
+        centres = np.reshape([item.body(library).centre for item in loose], (-1, 3))
+        is_known = frame.camera.sees(transform(invert(pose), centres)).any()
+        return pose if is_known or not self._is_posed else given_pose(frame)
 
     def _elsewhere(self, estimates: Sequence[Estimate]) -> Scene:
         """The last answer for these objects. If one has gone, the rest are to be looked at anew."""

@@ -22,6 +22,7 @@ from hidden_support_ros.objects.box import Box
 from hidden_support_ros.pipeline import Pipeline
 from hidden_support_ros.simulation.noise import SensorNoise
 from hidden_support_ros.simulation.still_life import photograph
+from hidden_support_ros.simulation.totes import Tote
 from hidden_support_ros.simulation.views import take_view
 
 
@@ -315,3 +316,13 @@ def test_a_parcel_keeps_its_id_and_takes_its_true_size_once_it_shows_whole(look,
     [whole] = answer(back).objects
     assert whole.id == first.id
     assert sorted(whole.size) == pytest.approx(sorted(back.model.box), abs=0.004)
+
+
+def test_a_tote_whose_walls_hide_much_of_the_region_can_be_seen_empty(pipeline, library):
+    tote = Tote(np.array([0.3, 0.2, 0.2]), 0.01)
+    frame = replace(
+        view_of(library, [], tote.fixtures, eye=(0, -0.4, 0.45)).frame,
+        region=Box(make_pose(translation=[0, 0, 0.11]), tote.inside),
+        fixtures=tuple(map(Box.of, tote.fixtures)),
+    )
+    assert not codes(pipeline.imagine(frame))
