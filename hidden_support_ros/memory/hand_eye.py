@@ -24,13 +24,14 @@ class HandEye:
     """Corrects each frame's pose into the world of the first view, and keeps count of the error."""
 
     def __init__(self) -> None:
-        self._correction = np.eye(4)  # from the world of a frame's pose to ours
-        self._last = np.eye(4)  # the last camera that saw any object
+        self._correction: Pose = np.eye(4)  # from the world of a frame's pose to ours
+        self._last: Pose = np.eye(4)  # the last camera that saw any object
         self._errors: deque[Misalignment] = deque(maxlen=_RECENT)
 
     @property
     def misalignment(self) -> Misalignment:
-        return Misalignment(*np.median(list(self._errors) or [(0, 0)], axis=0).tolist())
+        errors = list(self._errors) or [Misalignment(0.0, 0.0)]
+        return Misalignment(*np.median(errors, axis=0).tolist())
 
     def expected(self, frame: Frame) -> Pose:
         """With the correction that the last view needed."""

@@ -68,7 +68,7 @@ class View:
             if each.id and (fit := each.fit)
             if len(points := fit.target.points[:_READINGS] / scale)
         }
-        plane: Plane = (floor.plane / [1, 1, 1, scale]) @ invert(pose)
+        plane: Plane = (floor.plane / np.array([1, 1, 1, scale])) @ invert(pose)
         return cls(
             pose,
             pose,
