@@ -42,7 +42,7 @@ class RobotModel:
         working, self._meshes = _working_links(robot), dict[str, Mesh]()
         for link in robot.links:
             if parts := list(_parts(link, share_of)):
-                whole = trimesh.util.concatenate(parts)
+                whole = trimesh.Scene(parts).to_mesh()
                 if link.name in working or np.median(whole.extents) < _FURNITURE:
                     self._meshes[link.name] = _coarse(whole)
         self.links = tuple(self._meshes)

@@ -94,11 +94,11 @@ def _doubts(scene: Scene, library: Library) -> Iterator[_Doubt]:
             if item.origin == "imagined":
                 yield _Doubt(surface(item.body(library)), other.weight / 2)
     if (grid := scene.hidden_occupancy) and (total := grid.probabilities.sum()):
-        expected = min(total * grid.voxel**3 / _USUAL_VOLUME, 1)
+        expected = min(float(total) * grid.voxel**3 / _USUAL_VOLUME, 1.0)
         if is_open or expected > 0.5:
             odds = grid.probabilities**2
             drawn = np.random.default_rng(0).choice(len(odds), _VOXELS, p=odds / odds.sum())
-            yield _Doubt(grid.positions[drawn], float(expected))
+            yield _Doubt(grid.positions[drawn], expected)
 
 
 class _Sight:
@@ -126,7 +126,7 @@ class _Sight:
         least, along = self._config.min_range, self._offsets @ way
         room = least**2 - (self._offsets**2).sum(axis=1) + along**2
         clear = (along + np.sqrt(room.clip(min=0)))[room > 0].max(initial=least)
-        distance = min(max(clear, 3 * self._radius), self._config.max_range)
+        distance = np.clip(3 * self._radius, clear, self._config.max_range)
         return np.asarray(self.target + distance * way)
 
     def gain(self, way: Vector) -> float:
