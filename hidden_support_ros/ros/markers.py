@@ -40,7 +40,7 @@ _ARROW = Vector3(x=0.003, y=0.009, z=0.012)  # the shaft's width, and the head's
 _FIRST_PICKS = 3
 _RANKS = {"probability": Rank.HEADLINE, "ids": Rank.MINOR}  # by namespace
 _LOWEST_VIEW = np.radians(15)  # from which a hidden object must show
-_GLASS, _MUTED = 0.18, 0.35  # the opacity of what would cover it, and of all else beside it
+_GLASS, _MUTED = 0.22, 0.45  # the opacity of what would cover it, and of all else beside it
 
 
 def color_for(item: SceneObject, library: Library) -> ColorRGBA:
@@ -87,10 +87,10 @@ class Markers:
             body = bodies[item.id]
             if item.kind == "hidden":
                 color = color_message(_ORANGE)
-            elif any(_may_cover(body, other, up) for other in hidden):
-                color = color_message((1 + 2 * np.array(body.model.color)) / 3, _GLASS)  # paler
             elif hidden:
-                color = color_message(body.model.color, _MUTED)
+                covers = any(_may_cover(body, other, up) for other in hidden)
+                pale = (1 + np.array(body.model.color)) / 2
+                color = color_message(pale, _GLASS if covers else _MUTED)
             else:
                 color = color_for(item, self._library)
             yield self._shape(item.kind, item, color)

@@ -35,20 +35,23 @@ def start_planner(graph, *arguments):
     return graph.start("example_planner", "-r", "simulated_camera/move_hand:=goals", *arguments)
 
 
-def test_the_example_clears_the_heap_and_moves_nothing_else(graph, capfd):
+def clear_the_demo(graph):
     server = SceneServer(graph, delay=0.02)
     SceneServer(graph, others=[], is_copy=True)
     before, collisions = set(server.allowed_pairs), guard_the_hand(graph, server)
-    graph.start("imagine", "-p", "request_timeout:=60.0", "-p", "planning_scene.timeout:=60.0")
-    graph.start("simulated_camera")
     planner = start_planner(graph)
     graph.until(lambda: planner.poll() == 0, FIRST_START)
-
-    # The planner waits for the report of each pick and logs it, so its log is whole once it ends.
-    assert re.findall(r"took \w+; (\d+) others moved", "".join(capfd.readouterr())) == ["0"] * 7
     assert (set(server.world), server.attached) == ({"table"}, {})
     assert server.allowed_pairs == before
     assert collisions == set()
+
+
+def test_the_example_clears_the_heap_and_moves_nothing_else(graph, capfd):
+    graph.start("imagine", "-p", "request_timeout:=60.0", "-p", "planning_scene.timeout:=60.0")
+    graph.start("simulated_camera")
+    clear_the_demo(graph)
+    # The planner waits for the report of each pick and logs it, so its log is whole once it ends.
+    assert re.findall(r"took \w+; (\d+) others moved", "".join(capfd.readouterr())) == ["0"] * 7
 
 
 @pytest.mark.parametrize(

@@ -3,28 +3,27 @@
 import os
 import signal
 import subprocess
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 from harness import FIRST_START, PATIENCE
 from scipy.spatial import ConvexHull
 from sensor_msgs.msg import Image
+from test_example_planner import clear_the_demo
 from vision_msgs.msg import Detection3DArray, LabelInfo
 
 pytest.importorskip("ros2launch")
 
 
-def first_answer(graph, folder, topic, *arguments):
-    """Launch, take one message, and end with Ctrl-C, which a terminal sends to the whole group."""
-    answers, log = graph.record(Detection3DArray, topic), folder / "log"
+@contextmanager
+def launched(graph, log, *arguments):
+    """Gives whether it has failed. Ends with Ctrl-C, which a terminal sends to the whole group."""
     command = ["ros2", "launch", "hidden_support_ros", *arguments, f"namespace:={graph.namespace}"]
     with log.open("w") as file:
         process = subprocess.Popen(command, stdout=file, stderr=file, start_new_session=True)
     try:
-        graph.until(
-            lambda: answers or process.poll() is not None or "[ERROR]" in log.read_text(),
-            FIRST_START,
-        )
+        yield lambda: process.poll() is not None or "[ERROR]" in log.read_text()
     finally:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGINT)
@@ -33,7 +32,21 @@ def first_answer(graph, folder, topic, *arguments):
     assert process.returncode == 0
     assert "Traceback" not in text
     assert text.count("finished cleanly") == text.count("process started") > 0
+
+
+def first_answer(graph, folder, topic, *arguments):
+    answers = graph.record(Detection3DArray, topic)
+    with launched(graph, folder / "log", *arguments) as has_failed:
+        graph.until(lambda: answers or has_failed(), FIRST_START)
     return answers[0]
+
+
+def test_the_tutorial_runs_beside_a_second_planning_scene_server(graph, tmp_path):
+    answers = graph.record(Detection3DArray, "imagine/objects")
+    with launched(graph, tmp_path / "log", "demo.launch.py", "rviz:=false") as has_failed:
+        graph.until(lambda: answers or has_failed(), FIRST_START)
+        assert answers
+        clear_the_demo(graph)
 
 
 def test_the_demo_finds_a_hidden_object(graph, tmp_path):

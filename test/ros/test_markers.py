@@ -41,7 +41,7 @@ def test_a_hidden_box_shows_through_its_cover_under_a_label_of_its_own(scene, li
         drawn.setdefault(marker.ns, []).append(marker)
     [post], (cover, flat) = drawn["hidden"], drawn["unknown"]
     assert (post.type, post.scale.z, post.color.a) == (Marker.CUBE, 0.2, 1)
-    assert cover.color.a < 0.2 < flat.color.a
+    assert cover.color.a < 0.3 < flat.color.a
 
     texts = {m.text: m for own in drawn.values() for m in own if m.type == Marker.TEXT_VIEW_FACING}
     assert set(texts) == {"hidden_1  80%", "a box of 5 x 5 x 20 cm", "1  unknown_1", "unknown_2"}
