@@ -14,6 +14,8 @@ from moveit_msgs.msg import (
 )
 from moveit_msgs.srv import ApplyPlanningScene, GetPlanningScene
 from rclpy.callback_groups import ReentrantCallbackGroup
+from scipy.optimize import linprog
+from scipy.spatial import ConvexHull
 from shape_msgs.msg import SolidPrimitive
 from std_msgs.msg import Header
 
@@ -78,12 +80,11 @@ class SceneServer:
         }
         for name, grasp in self.attached.items():
             touching |= {(name, link) for link in HAND if link not in grasp.touch_links}
-            low, high = _bounds(grasp.object, self.links[grasp.link_name])
-            for other, body in self.world.items():
-                own_low, own_high = _bounds(body)
-                if (np.minimum(high, own_high) - np.maximum(low, own_low) > -_TOUCH).all():
-                    touching.add((name, other))
-            if low[2] < _VOXEL:  # the camera has seen the table too
+            held = _vertices(grasp.object, self.links[grasp.link_name])
+            touching |= {
+                (name, n) for n, body in self.world.items() if _meet(held, _vertices(body))
+            }
+            if held[:, 2].min() < _VOXEL:  # the camera has seen the table too
                 touching.add((name, "<octomap>"))
         return {pair for pair in touching if frozenset(pair) not in self.allowed_pairs}
 
@@ -149,8 +150,8 @@ class SceneServer:
         return True
 
 
-def _bounds(body, world_from_frame=None):
-    """Of its first shape, along the world's axes."""
+def _vertices(body, world_from_frame=None):
+    """Of its first shape, in the world."""
     if body.meshes:
         points = np.array([(p.x, p.y, p.z) for p in body.meshes[0].vertices])
     else:
@@ -158,13 +159,19 @@ def _bounds(body, world_from_frame=None):
             pose_of(body.primitive_poses[0]), np.array(body.primitives[0].dimensions)
         ).corners
     pose = pose_of(body.pose) if world_from_frame is None else world_from_frame @ pose_of(body.pose)
-    points = transform(pose, points)
-    return points.min(axis=0), points.max(axis=0)
+    return transform(pose, points)
+
+
+def _meet(first, second):
+    """Whether some point is within reach of both convex hulls."""
+    faces = np.vstack([ConvexHull(points).equations for points in (first, second)])
+    return linprog(np.zeros(3), faces[:, :3], _TOUCH / 2 - faces[:, 3], bounds=(None, None)).success
 
 
 def _holds(body, point):
     """Whether fingers that close on this point would be around it."""
-    return np.linalg.norm(np.mean(_bounds(body), axis=0) - point) < _TOUCH
+    points = _vertices(body)
+    return np.linalg.norm((points.min(axis=0) + points.max(axis=0)) / 2 - point) < 2 * _TOUCH
 
 
 def pairs_in(matrix):

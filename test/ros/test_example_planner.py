@@ -5,7 +5,8 @@ import re
 import pytest
 from geometry_msgs.msg import PoseStamped
 from harness import FIRST_START, PATIENCE
-from scene_server import SceneServer
+from moveit_msgs.msg import AllowedCollisionEntry, AllowedCollisionMatrix
+from scene_server import SceneServer, pairs_in
 from std_msgs.msg import Header, String
 from std_srvs.srv import SetBool, Trigger
 from vision_msgs.msg import Detection3DArray
@@ -13,6 +14,7 @@ from vision_msgs.msg import Detection3DArray
 from hidden_support_ros import SceneObject
 from hidden_support_ros.geometry.poses import make_pose
 from hidden_support_ros.ros.detections import detections_message
+from hidden_support_ros.ros.example_planner import allowing
 from hidden_support_ros.ros.messages import pose_of
 from hidden_support_ros.ros.obstacles import Obstacles
 
@@ -84,3 +86,14 @@ def test_the_example_stops_at_a_warning_or_a_failed_attach(
     graph.until(planner.poll, PATIENCE)
     assert complaint in capfd.readouterr().err
     assert (server.attached, server.allowed_pairs) == ({}, before)
+
+
+def test_allowing_contacts_keeps_what_may_touch_anything_by_default():
+    usual = AllowedCollisionMatrix(
+        entry_names=["cable", "hand"],
+        entry_values=[AllowedCollisionEntry(enabled=[False, False]) for _ in range(2)],
+        default_entry_names=["cable"],
+        default_entry_values=[True],
+    )
+    pairs = [("mug", "table"), ("cable", "mug"), ("cable", "table")]
+    assert pairs_in(allowing(usual, "mug", ["table"])) == set(map(frozenset, pairs))

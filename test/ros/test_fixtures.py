@@ -12,6 +12,7 @@ from visualization_msgs.msg import Marker
 from hidden_support_ros import Scene
 from hidden_support_ros.geometry.poses import about_z, make_pose
 from hidden_support_ros.objects.documents import checked_box
+from hidden_support_ros.objects.library import Library
 from hidden_support_ros.ros.config import PlanningSceneConfig
 from hidden_support_ros.ros.fixtures import Placed, with_fixtures
 from hidden_support_ros.ros.markers import Markers
@@ -178,3 +179,8 @@ def test_markers_show_the_floor_the_region_and_the_fixtures_that_there_are(libra
     assert np.allclose(lengths, np.repeat([0.2, 0.3, 0.4], 4))
     assert len(drawn["fixtures"].points) == 48
     assert len(Markers(library).message(WORLD, Scene(np.eye(4), ())).markers) == 1
+
+
+def test_with_no_library_a_users_box_is_no_part():
+    table = collision_object("table", [at(0, 0, 0, size=(1, 1, 0.1))])
+    assert not UserObject(table, Library.load("none")).is_part
