@@ -4,6 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scenes import CAMERA, CRACKERS, PUDDING, SOUP, block, codes, gaps, resting, view_of
 
 from hidden_support_ros import Config
@@ -326,3 +328,17 @@ def test_a_tote_whose_walls_hide_much_of_the_region_can_be_seen_empty(pipeline, 
         fixtures=tuple(map(Box.of, tote.fixtures)),
     )
     assert not codes(pipeline.imagine(frame))
+
+
+@given(st.lists(st.tuples(st.floats(0, 360), st.floats(-0.6, 0.6)), min_size=2, max_size=4))
+def test_no_path_of_the_camera_changes_an_id_or_loses_a_still_object(library, path):
+    pipeline, memory = Pipeline(Config(method="visible")), Memory()
+    bodies = [resting(library[SOUP], x) for x in (-0.12, 0.12)] + [resting(library[PUDDING], y=0.2)]
+    scenes = []
+    for side, aim in [(0, 0), *path]:
+        eye = transform(about_z(np.radians(side)), np.array([0.0, -0.25, 0.8]))
+        view = take_view(bodies, library, CAMERA.every(2), look_at(eye, np.array([aim, 0, 0])))
+        scenes.append(pipeline.imagine(view.frame, memory))
+    assert len(scenes[0].objects) == 3
+    assert poses(scenes[-1]).keys() == poses(scenes[0]).keys()
+    assert centres(scenes[-1], library) == pytest.approx(centres(scenes[0], library), abs=0.004)
