@@ -39,7 +39,7 @@ RIDGE = 0.1
 BLAME = 0.3  # the weight of which objects moved, beside that of whether any did
 CAUTION = 2.0  # the weight of a lift that disturbs: a false "safe" is the worse mistake
 # These cues can only add risk. Doubtful objects are too rare for the fit alone to weigh doubt.
-LEAST = dict.fromkeys(["nearness", "overlap", "carried", "final", "peak", "unseen"], 0.0)
+LEAST = dict.fromkeys(["nearness", "overlap", "carried", "fell", "peak", "unseen"], 0.0)
 LEAST["doubt"] = 1.5
 FIRST = 10  # picks, after which only every second is lifted
 KNOWN = 96  # heaps
@@ -132,7 +132,7 @@ def examples(case: Case) -> Iterator[tuple[Example, Example]]:
         disturbs = moves is None or bool(moves.max() > MOVED)
         swept, simulated = (
             Example(each.neighbours, each.own[0], is_still[each.is_near[0]], disturbs)
-            for each in (lifts.swept(way, lifts.heap), lifts.simulated(way, lifts.heap))
+            for each in (lifts.swept(way, lifts.whole), lifts.simulated(way, lifts.whole))
         )
         yield swept, simulated
 

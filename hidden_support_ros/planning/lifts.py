@@ -15,7 +15,7 @@ from hidden_support_ros.geometry.poses import axes_around
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.physics.dynamics import FAR, Heap, Outcome
 from hidden_support_ros.physics.layout import Layout
-from hidden_support_ros.physics.lift import MAX_TILT
+from hidden_support_ros.physics.lift import MAX_TILT, MOVED
 from hidden_support_ros.planning.loads import Loads
 from hidden_support_ros.planning.risk import (
     Evidence,
@@ -34,7 +34,7 @@ _RINGS = ((18, 6), (37, 9), (55, 9))
 MARGIN = 0.002  # by which a lift should miss everything
 _STIRRED = 0.001
 _TYPICAL_RADIUS = 0.06
-_SURELY_SAFE, _SURELY_NOT = 0.01, 0.95  # swept risks beyond which no simulation would tell more
+_SURELY_SAFE, _SURELY_NOT = 0.003, 0.95  # swept risks beyond which no simulation would tell more
 
 
 class Ways(NamedTuple):
@@ -73,8 +73,7 @@ class Lifts:
         self._is_bound = np.array([bool(item.size) and not item.cuboid for item in objects])
         self._fixed = np.array([item.fixed for item in objects], bool)
         free = ~self._fixed & np.array([item.id not in held for item in objects], bool)
-        self.heap = Heap.of(bodies, library, free, up)
-        self.loads = Loads.of(self.heap)
+        self.whole = Loads.of(Heap.of(bodies, library, free, up))
         self._sweeper = Sweeper(self._layout, library)
         self._cone = _cone() @ axes_around(up, np.array([1.0, 0, 0])).T
 
@@ -93,49 +92,47 @@ class Lifts:
         cuts = np.maximum(sweeps[..., DEPTH], sweeps[..., OVERLAP] / 4 - CLEAR)
         return np.asarray(cuts.max(axis=1, initial=-CLEAR))
 
-    def hazards(self, way: Ways, heap: Heap) -> tuple[Values, float]:
+    def hazards(self, way: Ways, loads: Loads) -> tuple[Values, float]:
         """Of moving each object, and one that the scene lacks. A plain case is not simulated."""
         weights = shipped_calibration()
-        (known,), (unknown,) = weights.swept.hazards(self.swept(way, heap))
+        (known,), (unknown,) = weights.swept.hazards(self.swept(way, loads))
         if _SURELY_SAFE < probability(known.sum()) < _SURELY_NOT:
-            (known,), (unknown,) = weights.simulated.hazards(self.simulated(way, heap))
+            (known,), (unknown,) = weights.simulated.hazards(self.simulated(way, loads))
         return known, unknown
 
-    def swept(self, ways: Ways, heap: Heap) -> Evidence:
+    def swept(self, ways: Ways, loads: Loads) -> Evidence:
         still = np.zeros(len(self.objects))
-        return self._evidence(ways, heap, Outcome(still, still))
+        return self._evidence(ways, loads, Outcome(still, still))
 
-    def simulated(self, way: Ways, heap: Heap) -> Evidence:
+    def simulated(self, way: Ways, loads: Loads) -> Evidence:
         """For one way, from what is left of the heap."""
-        return self._evidence(way, heap, heap.lift(way.lifted, way.directions[0]))
+        return self._evidence(way, loads, loads.heap.lift(way.lifted, way.directions[0]))
 
-    def _evidence(self, ways: Ways, heap: Heap, outcome: Outcome) -> Evidence:
+    def _evidence(self, ways: Ways, loads: Loads, outcome: Outcome) -> Evidence:
         index, directions, sweeps = ways
-        is_affected = (self.loads.burdens[index] + self._looms[index] > 0.1) | (
-            outcome.peak > _STIRRED
-        )
-        is_near = ((sweeps[..., DEPTH] > -CLEAR) | is_affected) & heap.objects.free
+        is_affected = (loads.burdens[index] + self._looms[index] > 0.1) | (outcome.peak > _STIRRED)
+        is_near = ((sweeps[..., DEPTH] > -CLEAR) | is_affected) & loads.heap.objects.free
         rows, near = np.nonzero(is_near)
         sweeps = sweeps[rows, near]
         cues = NeighbourCues(
             nearness=1 + sweeps[:, DEPTH].clip(max=0) / CLEAR,
             overlap=_log_millimetres(sweeps[:, OVERLAP] / 5),
-            carried=np.sqrt(self.loads.carried[index, near].clip(0, 1)),
-            burden=self.loads.burdens[index, near],
+            carried=np.sqrt(loads.carried[index, near].clip(0, 1)),
+            burden=loads.burdens[index, near],
             above=self._above[index, near],
             loom=self._looms[index, near],
             size=self._sizes[near],
             doubt=self._doubts[near],
             tilt=(1 - directions[rows] @ self.up) / (1 - np.cos(MAX_TILT)),
-            final=_log_millimetres(outcome.final[near].clip(max=FAR)),
+            fell=1 - 1 / (1 + (outcome.final[near] / MOVED) ** 4),
             peak=_log_millimetres(outcome.peak[near].clip(max=2 * FAR)),
         )
-        return Evidence(is_near, _stacked(cues), _stacked(self._own_cues(index, directions)))
+        return Evidence(is_near, _stacked(cues), _stacked(self._own_cues(index, directions, loads)))
 
-    def _own_cues(self, index: int, directions: Points) -> OwnCues:
+    def _own_cues(self, index: int, directions: Points, loads: Loads) -> OwnCues:
         item, points = self.objects[index], self._sweeper.points[self._layout.classes[index]]
         covered, ahead = unseen_shares(self._seen, points, self._layout.poses[index], directions)
-        touches = np.maximum(self.loads.burdens[index], self.loads.burdens[:, index])
+        touches = np.maximum(loads.burdens[index], loads.burdens[:, index])
         return OwnCues(
             unseen=np.sqrt(ahead),
             doubt=self._doubts[index],

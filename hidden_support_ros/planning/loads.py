@@ -14,6 +14,7 @@ Table = Annotated[Floats, "object other"]
 
 
 class Loads(NamedTuple):
+    heap: Heap
     forces: Table  # between the two, over the other's weight
     carried: Table  # the share of the other's weight that the object bears
     burdens: Table  # 1.5 if the other touches it from above, 0.5 from the side, 0 from below
@@ -30,7 +31,10 @@ class Loads(NamedTuple):
         rises, nearness = contacts[:, NORMAL:GAP] @ up, np.exp(-contacts[:, GAP].clip(0) / _TOUCH)
         np.maximum.at(burdens, (second, first), (0.5 + rises) * nearness)
         np.maximum.at(burdens, (first, second), (0.5 - rises) * nearness)
-        return cls(np.linalg.norm(forces, axis=2), forces @ up, burdens[:GROUND, :GROUND])
+        return cls(heap, np.linalg.norm(forces, axis=2), forces @ up, burdens[:GROUND, :GROUND])
+
+    def without(self, index: int) -> "Loads":
+        return Loads.of(self.heap.without(index))
 
     def bearing(self, upper: int) -> Values:
         """The force with which each object holds this one up, over its weight."""

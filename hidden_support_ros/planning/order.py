@@ -17,10 +17,10 @@ _TRIES = 4  # simulations for one pick, at most
 _SHARED = 0.5  # of a bad surprise in one direction, that the others are taken to have too
 _SCRAPE = 0.003  # metres: a cut into something fixed that is as bad as a sure disturbance
 # What these are worth, as risks:
-_HEIGHT = 0.3  # a metre of height
-_SLANT = 0.05  # a horizontal lift, since arms prefer to go up
+_HEIGHT = 0.5  # a metre of height
+_SLANT = 0.15  # a horizontal lift, since arms prefer to go up
 _WALL = 0.3  # the most that a blocked way counts against an object
-_AT_ONCE = 0.3  # a sure disturbance from the whole heap, since one direction must serve both
+_AT_ONCE = 0.15  # a sure disturbance from the whole heap, since one direction must serve both
 
 
 class Picker:
@@ -30,14 +30,14 @@ class Picker:
     """
 
     def __init__(self, lifts: Lifts, ways: Mapping[int, Ways]) -> None:
-        self._lifts, self._ways, self._heap = lifts, ways, lifts.heap
+        self._lifts, self._ways, self._rest = lifts, ways, lifts.whole
         count = len(lifts.objects)
         shape = count, max(len(each.directions) for each in ways.values())
         self._known = np.zeros((count, *shape))  # the hazard of moving each object
         self._hazards, self._costs = np.zeros(shape), np.full(shape, np.inf)
         for index, own in ways.items():
             swept = index, slice(len(own.directions))
-            known, unknown = shipped_calibration().swept.hazards(lifts.swept(own, lifts.heap))
+            known, unknown = shipped_calibration().swept.hazards(lifts.swept(own, lifts.whole))
             self._known[:, index, : len(known)] = known.T
             self._hazards[swept] = known.sum(axis=1) + unknown
             scrapes = ((lifts.blocked(own) + MARGIN).clip(0) / (_SCRAPE + MARGIN)) ** 2
@@ -54,7 +54,11 @@ class Picker:
     def order(self, pickable: Flags) -> tuple[list[int], Indices]:
         """The picks, and each object's direction. One that is no pick is left for last."""
         left, order, columns = pickable.copy(), list[int](), np.zeros(len(pickable), int)
+        # After the first pick, a risk that no waiting lessens is no reason to wait.
+        least = probability(self._hazards - self._known.sum(axis=0))
+        least = least.min(axis=1, keepdims=True, where=np.isfinite(self._costs), initial=1)
         while left.any():
+            self._costs -= least * (len(order) == 1)
             is_exact = len(order) < _EXACT
             pick, column = self._cheapest(left)
             for _ in range(_TRIES * is_exact):
@@ -68,7 +72,7 @@ class Picker:
             stale = self._depends[:, pick].copy()
             self._surprises[stale] = self._is_tried[stale] = self._depends[stale] = False
             if is_exact and left.any():
-                self._heap = self._heap.without(pick)
+                self._rest = self._rest.without(pick)
         last = (probability(self._hazards) + self._costs).argmin(axis=1)
         return order, np.where(pickable, columns, last)
 
@@ -77,7 +81,7 @@ class Picker:
         return divmod(int(np.where(left[:, None], costs, np.inf).argmin()), costs.shape[1])
 
     def _try(self, pick: int, column: int) -> None:
-        known, unknown = self._lifts.hazards(self._ways[pick].only(column), self._heap)
+        known, unknown = self._lifts.hazards(self._ways[pick].only(column), self._rest)
         surprise = known.sum() + unknown - self._hazards[pick, column]
         self._surprises[pick] += _SHARED * max(surprise, 0) * ~self._is_tried[pick]
         self._surprises[pick, column], self._is_tried[pick, column] = surprise, True

@@ -37,7 +37,7 @@ class _Trial(NamedTuple):
 
     @classmethod
     def of(cls, weight: float, lifts: Lifts, way: Ways) -> "_Trial":
-        return cls(weight, lifts, way, *lifts.hazards(way, lifts.heap))
+        return cls(weight, lifts, way, *lifts.hazards(way, lifts.whole))
 
 
 def plan(
@@ -128,7 +128,7 @@ def _supports(trials: Sequence[_Trial], reported: Collection[str]) -> list[Suppo
     """What bears the weight of the object that these trials lift, or what it leans on."""
     chances, total = defaultdict[str, float](float), sum(trial.weight for trial in trials)
     for weight, lifts, way, *_ in trials:
-        shares = lifts.loads.bearing(way.lifted)
+        shares = lifts.whole.bearing(way.lifted)
         for lower in np.flatnonzero(shares).tolist():
             sure = min(float(shares[lower]) / _BEARING, 1.0)
             chances[lifts.objects[lower].id] += weight / total * sure

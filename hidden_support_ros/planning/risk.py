@@ -32,8 +32,8 @@ class NeighbourCues(NamedTuple):
     size: Cue  # the logarithm of its radius
     doubt: Cue  # that it is there, and so posed
     tilt: Cue  # of the lift: 0 straight up, and 1 at 60 degrees
-    final: Cue = 0.0  # the logarithm of how far it ends from its place, in a simulation
-    peak: Cue = 0.0  # and of the farthest that it goes
+    fell: Cue = 0.0  # from 0 to 1, as its move in a simulation passes 1 cm
+    peak: Cue = 0.0  # the logarithm of the farthest that it goes there
     constant: Cue = 1.0
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scenes import resting
 
 from hidden_support_ros import Alternative, Scene, SceneObject
 from hidden_support_ros.cli.main import main
@@ -172,3 +173,12 @@ def test_the_command_line_says_how_to_free_an_object(tmp_path, demo, capsys):
     assert capsys.readouterr().out == "heap: apple_1 plate_1 hidden_1\n"
     assert main([*command, "spoon_1"]) == 2
     assert "there are plate_1" in capsys.readouterr().err.replace("cracker_box_1, ", "")
+
+
+def test_a_doubtful_top_is_not_left_for_what_lies_half_under_it(library):
+    """Its own risk stays whenever it is taken, so taking the lower can first only adds risk."""
+    alone, lower, upper = can_at(library, 0.4), can_at(library), can_at(library, 0.1)
+    plate = resting(library["029_plate"], 0.1, z=2 * upper.centre[2], up=2)
+    scene = scene_of([alone, lower, upper, plate], ["alone", "lower", "post", "plate"])
+    objects = (*scene.objects[:3], replace(scene["plate"], probability=0.1))
+    assert plan(replace(scene, objects=objects), library).pick_order[:2] == ("alone", "plate")
