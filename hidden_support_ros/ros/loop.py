@@ -57,7 +57,7 @@ class AnswerLoop:
         self._is_late = False  # whether the camera lagged when the last answer was given
         self._failure = ""  # of the last frame
         self._failures = 0
-        self._requests = 0
+        self._requests, self._asked_at = 0, 0.0  # how many wait, and since when the last does
         self._closed = False
         self._job_done = node.create_guard_condition(self._advance)
         self._timer = every(node, TICK, self._tick)
@@ -80,7 +80,7 @@ class AnswerLoop:
             latest, is_live = self._latest, self._inputs.clock.is_live and not self._is_late
             return latest if latest and is_live and latest.capture.taken_at >= asked_at else None
 
-        self._requests += 1
+        self._requests, self._asked_at = self._requests + 1, asked_at
         await until(self._node, lambda: self._closed or fresh() is not None, timeout)
         self._requests -= 1
         if self._closed:
@@ -170,9 +170,11 @@ class AnswerLoop:
         if self._drawing and self._drawing.done():
             drawing, self._drawing = self._drawing, None
             drawing.result()
-        rested = self._requests or self._started.idle() >= 1 / self._config.max_rate
-        is_free = rested and not (self._answering or self._drawing or self._reader.is_awaited)
-        if is_free and (capture := self._inputs.take()):
+        is_due = self._started.idle() >= 1 / self._config.max_rate
+        is_free = not (self._answering or self._drawing or self._reader.is_awaited)
+        capture = self._inputs.take() if is_free and (is_due or self._requests) else None
+        # A call lifts the limit on the rate, but only for a frame that can answer it.
+        if capture and (is_due or capture.taken_at >= self._asked_at):
             self._started.tick()
             capture = replace(capture, carried=self._reader.carried(capture.header))
             self.question = Question(capture, self._reader.placed(capture.header))
