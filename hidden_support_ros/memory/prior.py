@@ -39,6 +39,7 @@ class Prior:
     world_from_camera: Pose  # as aligned; with no pose given, the first camera is the world
     past: Scene | None = None
     views: Sequence[View] = ()
+    fits: Mapping[str, Pose] = field(default_factory=dict)  # by id, in each object's own frame
     taken: frozenset[str] = frozenset()  # ids that are not to be remembered
     shifts: Mapping[str, Pose] = field(default_factory=dict)  # of a heap that moved, in the camera
     misalignment: Misalignment | None = None  # if the camera moved, and known objects tell
@@ -101,7 +102,7 @@ class Prior:
         """What to look for. A doubtful pose loses its id, so that a new view searches it again."""
         return [
             each if each.probability > SURE or self.is_same_view else replace(each, id="")
-            for each in self.estimates
+            for each in map(self._as_fitted, self.estimates)
             if not each.body.model.box
         ]
 
@@ -117,8 +118,11 @@ class Prior:
         lost = [old for old in self._unseen({e.id for e in visible}) if old.origin != "imagined"]
 
         def may_be(each: Estimate, old: Estimate) -> bool:
-            is_there = self._is_in_place_of(each.body, old)
-            return bool(is_there or (self.may_have_moved(each, old) and judge.refutation(old)))
+            if self._is_in_place_of(each.body, old):
+                return True
+            is_clear = each.probability > SURE or (each.fit and each.fit.is_certain)
+            can_be = is_clear and self.may_have_moved(each, old)
+            return bool(can_be and judge.refutation(self._as_fitted(old)))
 
         for index, old in pairs(found, lost, may_be):
             named[new[index]] = self._as_known(found[index], old, judge)
@@ -162,6 +166,10 @@ class Prior:
         """The earlier ones that this view does not refute."""
         guesses = [o for o in self.estimates if o.origin == "imagined" and o.id not in self.taken]
         return self._unrefuted(guesses, [each for each in present if each.origin == "seen"])
+
+    def _as_fitted(self, old: Estimate) -> Estimate:
+        """Where its pixels put it, before contacts moved it: a view is to be held against that."""
+        return old.at(old.body.pose @ self.fits[old.id]) if old.id in self.fits else old
 
     def _followed_up(self, new: Estimate, old: Estimate) -> Estimate:
         """No rival was sought for its pose, so that is no surer than it was."""
@@ -211,6 +219,8 @@ class Prior:
             elif any_moved and (moved := carried(old.body, moves)):
                 # What was seen there is better evidence than that a cover took it along.
                 places.insert(old.origin != "imagined" and any_stayed, moved)
+            if old.id in self.fits:
+                places.append(self._as_fitted(old).body)
             verdicts = (judge.verdict(replace(old, body=body)) for body in places)
             if verdict := next(filter(None, verdicts), None):
                 kept.append(verdict)

@@ -25,6 +25,7 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.scene import Notice, Scene
 
 MAX_REMEMBERED = 500  # objects in heaps that are out of view; those seen longest ago go first
+_NUDGED = 0.02  # metres
 _TELLING = 5  # objects
 _LATTICE = np.array(list(product(np.linspace(-0.5, 0.5, 9), repeat=3)))  # in a unit box
 _CUT = Notice(
@@ -61,6 +62,7 @@ class Memory:
         self._is_posed, self._hand_eye = is_posed, HandEye()
         self._scene: Scene | None = None
         self._views: list[View] = []
+        self._fits: dict[str, Pose] = {}  # each fitted pose, in the frame of the reported one
         self._snapshot: Snapshot | None = None
         self._unsettled: set[str] = set()  # the objects whose physics is unfinished or stale
         self.is_scale_known = False  # enough objects have been fitted at once to tell it
@@ -114,7 +116,7 @@ class Memory:
     def recall(self, frame: Frame, seen: Observation, library: Library) -> Prior:
         """Align the view with what is known. If the camera is not to blame, the heap has moved."""
         pose, taken = self._start_pose(frame, library), frozenset(self._taken)
-        prior = Prior(seen, library, self._names, pose, self._scene, self._views, taken)
+        prior = Prior(seen, library, self._names, pose, self._scene, self._views, self._fits, taken)
         if self._snapshot and self._snapshot.is_like(seen, pose):
             return replace(prior, is_recognised=True, is_same_view=True)
         known = [each for each in prior.last if each.origin != "imagined" and each.id not in taken]
@@ -150,6 +152,7 @@ class Memory:
             held = grip([item.estimate(prior.library) for item in scene.objects], seen)
             self._snapshot = Snapshot(seen, pose, held)
             named = {item.id for item in scene.objects}
+            self._fits |= _fits_in(scene, outcome.here)
             scene = scene.scaled(1 / seen.scale, prior.library).seen_from(pose)
             scene = joined(scene, self._elsewhere(outcome.elsewhere[:MAX_REMEMBERED]))
             self._unsettled = (
@@ -182,6 +185,20 @@ class Memory:
 
     def _close(self, scene: Scene) -> Scene:
         self._scene = scene
-        self._unsettled &= {item.id for item in scene.objects}
+        ids = {item.id for item in scene.objects}
+        self._unsettled &= ids
+        self._fits = {name: pose for name, pose in self._fits.items() if name in ids}
         self._taken.clear()
         return replace(scene, warnings=(*scene.warnings, *self._hand_eye.warnings()))
+
+
+def _fits_in(scene: Scene, estimates: Sequence[Estimate]) -> dict[str, Pose]:
+    """Of the poses that contacts only nudged. The search has overruled any other."""
+    fitted = {each.id: each.body for each in estimates if each.fit}
+    fits = {}
+    for item in scene.objects:
+        if body := fitted.get(item.id):
+            fit = invert(item.world_from_object) @ body.pose
+            is_nudged = Misalignment.of(fit, body.model.centre).metres < _NUDGED
+            fits[item.id] = fit if is_nudged else np.eye(4)
+    return fits
