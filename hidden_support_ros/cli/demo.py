@@ -37,10 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config, exhibits = config_from(arguments), []
+    config = config_from(arguments)
     from hidden_support_ros.picture.gallery import Exhibit, draw_gallery
     from hidden_support_ros.pipeline import Pipeline
 
+    exhibits: list[Exhibit] = []
     for name in [arguments.scene] if arguments.scene else _TITLES:
         folder = arguments.out if name == "heap" else arguments.out / name
         view, own = _set_up(name, config, folder)

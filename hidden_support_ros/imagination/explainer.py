@@ -27,7 +27,9 @@ from hidden_support_ros.objects.library import Library
 from hidden_support_ros.scene import Alternative, Scene, SceneObject
 
 _FALLS = 0.025  # metres: an object that moves farther in the best scene is unexplained
-_REMEMBERED = -3.0  # the data cost of a hidden object that was sure in an earlier frame
+# Data costs: of a hidden object that was sure in an earlier frame, and of a new hidden box.
+_KEPT = {"remembered": -8.0, "imagined": -3.0}
+_BOX, _BOX_AMONG_CLASSES = 1.0, 2.5
 
 
 class Parts(NamedTuple):
@@ -124,11 +126,23 @@ class Explainer:
         density = self.density(seen, start.members, rng)
         watch.lap("generator")
         deadline = watch.start + (self._config.search.deadline or np.inf)
-        moves = Moves(seen, refiner, rng, density, self._expects_classes(heap))
+        moves = Moves(seen, refiner, rng, density, None if self._expects_classes(heap) else _BOX)
         attempts = self._attempts(start, moves, deadline, is_resumed)
         belief = min(attempts, key=lambda belief: belief.best.cost)
+        falls = belief.best.outcome.moves.max() > (_FALLS if belief.evidence else _FALLS / 2)
+        if falls and moves.box_cost is None:
+            belief = self._with_boxes(belief, replace(moves, box_cost=_BOX_AMONG_CLASSES), deadline)
         watch.lap("search")
         return belief
+
+    def _with_boxes(self, belief: Belief, moves: Moves, deadline: float) -> Belief:
+        """A last resort, for a heap that no class holds up."""
+        search = Search(moves, self._verifier)
+        best = search.add(belief.best, self._config.search.rounds, deadline)
+        if best is belief.best:
+            return belief
+        found = Belief(best, search.verified, [*belief.ranked, *search.ranked], belief.density)
+        return pruned(found, search, self._calibration, self._config.hidden.min_probability)
 
     def _expects_classes(self, heap: Sequence[Estimate]) -> bool:
         """What is hidden is taken to be like what shows: of the library, or mostly not."""
@@ -150,7 +164,7 @@ class Explainer:
             replace(
                 each,
                 held=seen.is_held(each.body),
-                data_cost=_REMEMBERED * each.probability if each.kind == "hidden" else 0.0,
+                data_cost=_KEPT[each.origin] * each.probability if each.kind == "hidden" else 0.0,
                 slot=slot,
             )
             for slot, each in enumerate(estimates)

@@ -29,8 +29,6 @@ _MENDABLE = (
     0.6  # the share of its overlap and its own motion cost that a nudge may rid a proposal of
 )
 _SHIFTED = _TOUCHING = 0.003  # metres
-_HELPS = 0.5  # the share of the motion cost that a class may leave, for no box to be tried
-_PROP, _PROP_AMONG_CLASSES = 1.0, 2.5  # the cost of a hidden box, besides that of its place
 _STRETCH = (0.2, 0.1)  # the cost of any stretch, and the metres that cost 1 more
 _NEAR = 0.02  # metres
 _SLIGHT = 0.0005  # metres
@@ -45,7 +43,7 @@ class Moves:
     refiner: Refiner
     rng: np.random.Generator
     density: Density | None = None  # until there is one, only visible objects can be moved
-    expects_classes: bool = True  # or else every guess is a box
+    box_cost: float | None = None  # of a guess, which is then a box and not of a class
 
     def nudge(self, hypothesis: Hypothesis, indices: Sequence[int]) -> Hypothesis:
         return self.priced(self.refiner.refine(hypothesis, indices), indices)
@@ -67,22 +65,17 @@ class Moves:
         return _rolled_out(nudge, best) if roll else iter(parallel_map(nudge, best))
 
     def additions(self, hypothesis: Hypothesis, slot: int) -> Iterator[Hypothesis]:
-        """With one more hidden object, which another leans on: a box, if no class will do."""
+        """With one more hidden object, which another leans on."""
         assert self.density is not None
-        anchors, stands = catching_anchors(hypothesis, self.seen, self.density, self.rng), False
+        anchors = catching_anchors(hypothesis, self.seen, self.density, self.rng)
         if not len(anchors):
-            return
-        if self.expects_classes:
+            return iter(())
+        if self.box_cost is None:
             proposed = propose_hidden(hypothesis, self.seen, self.density, anchors, self.rng)
-            for option in self._with_one_of(hypothesis, proposed, slot):
-                stands |= option.motion_costs.sum() < _HELPS * hypothesis.motion_costs.sum()
-                yield option
-        if not stands:
-            props = propose_props(hypothesis, self.seen, self.density, anchors, self.rng)
-            base = _PROP_AMONG_CLASSES if self.expects_classes else _PROP
-            proposed = [Estimate(body, "imagined", data_cost=base + cost) for body, cost in props]
-            served = hypothesis.serving([body for body, _ in props])
-            yield from self._with_one_of(served, proposed, slot)
+            return self._with_one_of(hypothesis, proposed, slot)
+        props = propose_props(hypothesis, self.seen, self.density, anchors, self.rng)
+        proposed = [Estimate(b, "imagined", data_cost=self.box_cost + cost) for b, cost in props]
+        return self._with_one_of(hypothesis.serving([body for body, _ in props]), proposed, slot)
 
     def _with_one_of(
         self, hypothesis: Hypothesis, proposed: Sequence[Estimate], slot: int
@@ -188,7 +181,7 @@ def _takes_part(hypothesis: Hypothesis, index: int) -> bool:
 
 def _shortlist(hypothesis: Hypothesis, index: int, members: Sequence[Estimate]) -> list[Hypothesis]:
     def optimistic_cost(option: Hypothesis) -> float:
-        return option.cost - _MENDABLE * (
+        return option.cost - _MENDABLE * float(
             option.motion_costs[option.hidden].sum() + option.overlaps.sum()
         )
 

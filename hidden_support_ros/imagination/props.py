@@ -36,7 +36,7 @@ def propose_props(
     A box weighs by its footprint, and by the centres that the generator expects there.
     """
     places = rng.choice(anchors, _DRAWN)[:, :3]
-    sides = np.exp(rng.uniform(*np.log(_SIDES), (_DRAWN, 2)))
+    sides = np.exp(rng.uniform(np.log(_SIDES[0]), np.log(_SIDES[1]), (_DRAWN, 2)))
     turns = np.ascontiguousarray(yaws(rng.uniform(0, np.pi, _DRAWN))[:, :3, :3])
     offsets = sides * rng.uniform(-0.5, 0.5, (_DRAWN, 2))
     places[:, :2] += np.einsum("nij,nj->ni", turns[:, :2, :2], offsets)

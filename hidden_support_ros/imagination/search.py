@@ -83,6 +83,16 @@ class Search:
                 hypothesis = self._best(best, self._moves.settled(best))
         return hypothesis
 
+    def add(self, hypothesis: Hypothesis, rounds: int, deadline: float) -> Hypothesis:
+        """A simulated scene with more guesses, for as long as each makes it cheaper."""
+        for _ in range(rounds):
+            if _priorities(hypothesis)[_ADD] < _MIN_PRIORITY or time.perf_counter() > deadline:
+                break
+            if (best := self._best(hypothesis, self._options(hypothesis, _ADD))) is hypothesis:
+                break
+            hypothesis = best
+        return hypothesis
+
     def without(self, hypothesis: Hypothesis, index: int) -> Hypothesis:
         """The scene less one member, simulated as thoroughly as the best one was."""
         return self._confirm(self._simulate(hypothesis.without(index), np.inf))

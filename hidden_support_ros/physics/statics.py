@@ -63,7 +63,7 @@ def equilibrium(
     if momentum is not None:
         objectives[:, :, 6] += np.einsum("nij,nj->ni", objectives[:, :, :6], momentum)
     gaps = np.maximum(contacts[:, GAP] - slack, 0)
-    stiffness = _STIFFNESS * masses.sum() / max(len(masses), 1)
+    stiffness = _STIFFNESS * float(masses.sum()) / max(len(masses), 1)
     constraints = contact_constraints(contacts, layout.poses, gaps, stiffness, FRICTION)
     motions, forces = solve(
         objectives,

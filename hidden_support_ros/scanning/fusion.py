@@ -37,7 +37,7 @@ def fused(shots: Sequence[Shot]) -> trimesh.Trimesh:
             f"what the cameras look at is {longest:.1f} m long, over {SIZE_RANGE[1]:g} m; stand "
             "the object clear of other things, or give a region around it"
         )
-    voxel = max(_FINEST, longest / _VOXELS)
+    voxel = max(_FINEST, float(longest) / _VOXELS)
     count, band = int(longest / voxel) + 2 * _MARGIN + 1, _BAND[0] * voxel + _BAND[1] * noise
     origin = points.min(axis=0) - _MARGIN * voxel
     volume = _OPEN3D.UniformTSDFVolume(

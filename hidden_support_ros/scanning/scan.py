@@ -64,7 +64,7 @@ class Scan(NamedTuple):
             camera, pose = self.viewpoint(direction, 200)
             depth = render(camera, [(shape, invert(pose))]).depth
             shown[name] = _shown(self.mesh, camera, pose, depth, _AGREEMENT)
-        wanted = {}
+        wanted: dict[str, float] = {}
         while True:
             gain, name = max((self.share(missed & faces), name) for name, faces in shown.items())
             if gain < _WORTH_A_VIEW:

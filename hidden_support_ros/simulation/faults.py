@@ -129,7 +129,7 @@ def _wrong_classes(frame: Frame, view: View, rng: np.random.Generator) -> Frame:
     for instance in _mistaken(frame, rng):
         pixels = _instances(frame) == instance
         if others := sorted(set(frame.label_names) - {int(frame.labels[pixels][0])}):
-            frame = _masked(frame, pixels, rng.choice(others), instance)
+            frame = _masked(frame, pixels, int(rng.choice(others)), instance)
     return frame
 
 
@@ -141,7 +141,7 @@ def _false_blobs(frame: Frame, view: View, rng: np.random.Generator) -> Frame:
         row, column = rng.choice(objects) + rng.normal(0, 0.08 * width, 2)
         high, wide = width * rng.uniform(*_BLOB_RADIUS, 2)
         pixels = np.hypot((rows - row) / high, (columns - column) / wide) < 1
-        label = rng.choice(sorted(frame.label_names))
+        label = int(rng.choice(sorted(frame.label_names)))
         frame = _masked(frame, pixels, label, len(view.bodies) + 1 + number)
     return frame
 

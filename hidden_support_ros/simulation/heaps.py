@@ -45,7 +45,7 @@ def covered_heap(
     broad = sorted(library, key=lambda model: -model.area)
     cover = broad[rng.integers(min(3, len(broad)))]
     world.reset()
-    under = under or random_models(library, rng.choice([1, 1, 2, 3]), rng)
+    under = under or random_models(library, int(rng.choice([1, 1, 2, 3])), rng)
     for index, model in enumerate(under):
         resting = model.resting_poses[rng.integers(len(model.resting_poses))]
         _drop(world, model, _yawed(resting, rng), rng.normal(0, 0.08 * (index > 0), 2))

@@ -89,7 +89,7 @@ def pack_goods(tote: Tote, supply: Supply, rng: np.random.Generator) -> Heap:
     heap: Heap = []
     for place, shape in enumerate(shapes):
         # Cans stand, since rows of lying ones would roll. A carton lies on any face.
-        axes = np.eye(3)[list(rng.choice(list(permutations(range(3)))))]
+        axes = np.eye(3)[rng.choice(np.array(list(permutations(range(3)))))]
         turn = axes * np.linalg.det(axes) if shape == "carton" else np.eye(3)
         body = Body(supply(f"{shape}_{tote.part_size}"), make_pose(turn))
         corner = [place * room[0] - tote.inside[0] / 2, -room[1] / 2, tote.floor]
@@ -112,6 +112,8 @@ def _stack(body: Body, room: Vector, rng: np.random.Generator) -> Heap:
     heap = []
     for cell in np.delete(cells, picked, axis=0):
         slack = np.append(rng.uniform(-gap, gap, 2) / 4, 0)
-        yaw = about_z(rng.uniform(-gap, gap) / 2 / size[:2].max())  # with the slack, half the gap
+        yaw = about_z(
+            rng.uniform(-gap, gap) / 2 / float(size[:2].max())
+        )  # with the slack, half the gap
         heap.append(centred.moved(make_pose(translation=(cell + 0.5) * pitch + slack) @ yaw))
     return heap

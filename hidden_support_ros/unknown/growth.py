@@ -83,7 +83,7 @@ def other_extents(
     faces = [(side, axis) for side, axis in np.ndindex(2, 3) if room(core, side, axis) > _SLIGHT]
     for face in faces:
         if (length := room(whole, *face)) > _SLIGHT:
-            yield pushed(whole, *face, length).box
+            yield pushed(whole, face[0], face[1], length).box
     for _ in range(min(_DRAWS * len(faces) ** 2, 4 * _DRAWS)):
         cuboid = core
         for index in rng.permutation(len(faces)).tolist():
@@ -113,7 +113,7 @@ def _growth(
     size: Vector, axis: int, unseen: float, free: float, is_down: bool, seen: Observation
 ) -> float:
     """To a contact that can bear it, or else half of the way, and no farther than is usual."""
-    if is_down and free <= min(unseen, size.max()):
+    if is_down and free <= min(unseen, float(size.max())):
         return free
     usual = _USUAL + max(0.6 * size.max() - size[axis], 0) / 2
     return min(max(unseen - _doubt(seen), 0) / 2 + seen.pixel / 4, free, usual)

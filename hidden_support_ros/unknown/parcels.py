@@ -14,7 +14,7 @@ from hidden_support_ros.cell.observation import Observation
 from hidden_support_ros.geometry.poses import transform
 from hidden_support_ros.objects.library import Library
 from hidden_support_ros.objects.model import ObjectModel
-from hidden_support_ros.unknown.cuboids import Cuboid, fit_cuboid
+from hidden_support_ros.unknown.cuboids import Cuboid, fit_cuboid, fit_leniently
 from hidden_support_ros.unknown.growth import largest_size
 
 _log = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ _ORDERS = np.array(list(permutations(range(3))))
 _SCALE_ERROR, _GROSS_ERROR = 0.05, 0.3
 _ROUNDED = 0.7  # the share of its bounding box that any object spans along two of its axes
 _SQUARE, _BOXY = 0.95, 0.7  # the cosine to an axis, and the share of a box's normals within it
+_WEAK = 0.3  # the vote of a likeness that many parcels have by chance
 _MANY = 3  # cuboids like no class, which are then likelier parcels than glimpses
 _FEW = 12  # pixels
 _TELLING = 0.025  # metres: a narrower strip of a round object is flat too
@@ -33,8 +34,8 @@ class _Verdict(NamedTuple):
 
     is_possible: bool  # as some class, even with a poor mask
     is_plausible: bool  # the same, with a good one
-    is_alike: bool  # it is no cuboid, or two of its sides are those of a class at about its scale
-    is_same: bool  # it is no cuboid, or all three are, at that very scale
+    is_same: bool  # it is no cuboid, or all three of its sides are those of a class
+    vote: float  # from 1 for a frame of parcels to -1 for one of classes
 
 
 def mark_parcels(seen: Observation, library: Library) -> None:
@@ -47,33 +48,43 @@ def mark_parcels(seen: Observation, library: Library) -> None:
     for region in seen.surfaces.regions(unnamed, _FEW):
         regions.setdefault(int(ids.flat[region[0]]), []).append(region)
     pixels = [np.concatenate(own) for own in regions.values()]
-    verdicts = [_verdict(fit_cuboid(seen, own), seen, library) for own in pixels]
-    possible, plausible, alike, same = np.array(verdicts, bool).reshape(-1, 4).T
-    areas = np.array([len(own) for own in pixels])
-    are_many = not plausible.all() or np.count_nonzero(~alike) >= _MANY
-    parcels = np.array(list(regions), int)[~possible]
-    if are_many and areas[~alike].sum() > areas[alike].sum():
+    verdicts = [_judged(own, seen, library) for own in pixels]
+    possible, plausible, same, votes = np.array(verdicts, float).reshape(-1, 4).T
+    are_many = not plausible.all() or np.count_nonzero(votes > 0) >= _MANY
+    parcels = np.array(list(regions), int)[possible == 0]
+    if are_many and votes @ [len(own) for own in pixels] > 0:
         parcels = np.setdiff1d(ids[unnamed], list(compress(regions, same)))
     if len(parcels):
         _log.debug("sought no pose for %d instances: no class is such a cuboid", len(parcels))
         seen.masks.classes[np.isin(seen.masks.ids, parcels)] = OTHER_CLASS
 
 
-def _verdict(cuboid: Cuboid | None, seen: Observation, library: Library) -> _Verdict:
-    if cuboid is None:
-        return _Verdict(True, True, True, True)
+def _judged(pixels: Indices, seen: Observation, library: Library) -> _Verdict:
+    if cuboid := fit_cuboid(seen, pixels):
+        return _verdict(cuboid, seen, library)
+    if cuboid := fit_leniently(seen, pixels):  # as the top of a can may
+        *_, is_same, vote = _verdict(cuboid, seen, library)
+        return _Verdict(True, True, is_same, -1 if vote < 0 else -_WEAK)
+    return _Verdict(True, True, True, -1)
+
+
+def _verdict(cuboid: Cuboid, seen: Observation, library: Library) -> _Verdict:
     if np.median(cuboid.size) < _TELLING:
-        return _Verdict(True, True, False, False)
+        return _Verdict(True, True, False, 1)
     inner, outer, is_boxy = map(np.array, zip(*map(_sides, library), strict=True))
-    size, largest, found = cuboid.size, largest_size(cuboid, seen), []
-    for error, sides in ((_GROSS_ERROR, 2), (_SCALE_ERROR, 2), (0, 3)):
+    size, largest = cuboid.size, largest_size(cuboid, seen)
+
+    def likeness(error: float) -> int:
+        """The most sides that it shares with a boxy class, or -1 if it can be no class at all."""
         slack = seen.noise + seen.pixel + error * outer
         least, most = (inner - slack)[:, _ORDERS], (outer + slack)[:, _ORDERS]
         has_room = (largest > least).sum(axis=2) >= 2 + is_boxy[:, None]
-        possible = (size < most).all(axis=2) & has_room
-        alike = possible & ((size > least).sum(axis=2) >= sides) & is_boxy[:, None]
-        found.append((bool(possible.any()), bool(alike.any())))
-    return _Verdict(found[0][0], *found[1], found[2][1])
+        shared = (size > least).sum(axis=2) * is_boxy[:, None]
+        return int(shared[(size < most).all(axis=2) & has_room].max(initial=-1))
+
+    exact, near, gross = map(likeness, (0, _SCALE_ERROR, _GROSS_ERROR))
+    vote = -1 if exact >= 2 else -_WEAK if near >= 2 else 1
+    return _Verdict(gross >= 0, near >= 0, exact == 3, vote)
 
 
 @lru_cache(maxsize=512)

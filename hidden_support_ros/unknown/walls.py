@@ -42,7 +42,7 @@ def find_walls(points: Points, room: Room, least: float, rng: np.random.Generato
             box = room.pushed(box, 2, 1, top - box.pose[2, 3] - box.size[2] / 2, _BLOCKED)
             for side in (-1, 1):
                 box = room.pushed(box, 1, side, _GAP, _BLOCKED)
-            if box.size[2] > _MIN_LENGTH and room.hides_little(box, on.sum()):
+            if box.size[2] > _MIN_LENGTH and room.hides_little(box, int(on.sum())):
                 yield box
 
 

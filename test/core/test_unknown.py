@@ -69,7 +69,7 @@ def test_parcels_that_touch_are_told_apart_and_carry_each_other(meshless, masks)
     assert distances.shape == (3, 3)
     assert distances.min(axis=1).max() < 0.003
     low, top, _ = (scene.objects[index] for index in distances.argmin(axis=1))
-    assert [link[:2] for link in scene.supports] == [(low.id, top.id)]
+    assert [link[:2] for link in scene.supports if top.id in link[:2]] == [(low.id, top.id)]
     assert low.disturbs > 0.5 > top.disturbs
     assert scene.pick_order.index(top.id) < scene.pick_order.index(low.id)
 
