@@ -24,6 +24,7 @@ _SCALE_ERROR, _GROSS_ERROR = 0.05, 0.3
 _ROUNDED = 0.7  # the share of its bounding box that any object spans along two of its axes
 _SQUARE, _BOXY = 0.95, 0.7  # the cosine to an axis, and the share of a box's normals within it
 _WEAK = 0.3  # the vote of a likeness that many parcels have by chance
+_LEAD = 0.15  # that parcels need: worn cartons in real totes come close to a draw
 _MANY = 3  # cuboids like no class, which are then likelier parcels than glimpses
 _FEW = 12  # pixels
 _TELLING = 0.025  # metres: a narrower strip of a round object is flat too
@@ -52,7 +53,7 @@ def mark_parcels(seen: Observation, library: Library) -> None:
     possible, plausible, same, votes = np.array(verdicts, float).reshape(-1, 4).T
     are_many = not plausible.all() or np.count_nonzero(votes > 0) >= _MANY
     parcels = np.array(list(regions), int)[possible == 0]
-    if are_many and votes @ [len(own) for own in pixels] > 0:
+    if are_many and np.average(votes, weights=[len(own) for own in pixels]) > _LEAD:
         parcels = np.setdiff1d(ids[unnamed], list(compress(regions, same)))
     if len(parcels):
         _log.debug("sought no pose for %d instances: no class is such a cuboid", len(parcels))
