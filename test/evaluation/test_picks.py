@@ -15,6 +15,7 @@ from hidden_support_ros.geometry.poses import LEVEL, make_pose, unit
 from hidden_support_ros.objects.box import Box
 from hidden_support_ros.objects.model import Body
 from hidden_support_ros.physics.lift import MOVED
+from hidden_support_ros.planning.picks import SAFE, plan
 from hidden_support_ros.simulation.still_life import photograph
 
 
@@ -80,3 +81,21 @@ def test_a_lift_is_judged_along_its_own_direction(pipeline):
     assert measured([0, 0, 1]) == [0, 0, 0.5]  # the object that the answer lacks is misjudged
     assert measured([1, 0, 1]) == [1, 1, 0]
     assert measured([0, 0, 1], order=()) == [0, 1, 0.5]
+
+
+def test_risks_agree_with_mujoco_on_heaps_that_are_known(heaps, library):
+    verdicts = []
+    for heap in heaps:
+        world = QuickLifts(heap, [])
+        objects = (
+            SceneObject(str(index), "visible", model.name, pose, 1.0)
+            for index, (model, pose) in enumerate(world.bodies)
+        )
+        scene = plan(Scene(np.eye(4), tuple(objects), np.eye(4)), library)
+        disturbs = {o.id: world.lift(int(o.id), o.lift).max() > MOVED for o in scene.objects}
+        assert not disturbs[scene.pick_order[0]]
+        verdicts += [(item.disturbs >= SAFE, disturbs[item.id]) for item in scene.objects]
+    called, true = np.transpose(verdicts)
+    assert 0.2 < true.mean() < 0.8
+    assert (called == true).mean() > 0.85
+    assert true[~called].mean() < 0.15
