@@ -27,5 +27,5 @@ def coverage(frame: Frame, masked: Mask, reported: Sequence[Body]) -> dict[str, 
     return {
         "masked_pixels": len(points),
         "uncovered_pixels": len(uncovered),
-        "boxed_in_pixels": (before >= BOXED_IN).sum(),
+        "boxed_in_pixels": int((before >= BOXED_IN).sum()),
     }

@@ -142,18 +142,21 @@ class Comparison:
             rows, columns = np.nonzero(instances == index)
             points = camera.back_project(rows, columns, depth[rows, columns])
             inside = np.any([box.contains(points, COVERING) for box in boxes], axis=0)
-            covered.append(inside.mean() >= 0.8)
+            covered.append(bool(inside.mean() >= 0.8))
         return {
             "strangers": len(covered),
             "strangers_covered": sum(covered),
             "box_volume": sum(float(box.size.prod()) for box in boxes),
-            "stranger_volume": sum(np.ptp(body.model.bounds, axis=0).prod() for body in bodies),
+            "stranger_volume": sum(float(np.ptp(b.model.bounds, axis=0).prod()) for b in bodies),
         }
 
     def parcels(self) -> Tally:
         clear = self._bodies([item for item in self._parcels if item.clear])
         distances = shape_distances(clear, self._reported + self._loose_boxes)
-        return {"parcels": len(clear), "parcels_found": matched(distances, self.tolerance).sum()}
+        return {
+            "parcels": len(clear),
+            "parcels_found": int(matched(distances, self.tolerance).sum()),
+        }
 
     def images(self) -> Tally:
         table = self.truth.table_from_camera

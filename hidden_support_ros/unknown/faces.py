@@ -124,7 +124,7 @@ def _faces(surfaces: Surfaces, among: Mask, tolerance: float) -> IdImage:
             least = tolerance
             for other in (pixel - 1, pixel + 1, pixel - width, pixel + width):
                 a, b, c, offset = planes[max(before[other], 0)]
-                gap = abs(dot((a, b, c), point_at(points, pixel, 0)) - offset)
+                gap = abs(dot((a, b, c), point_at(points, int(pixel), 0)) - offset)
                 if before[other] > 0 and gap < least:
                     labels[pixel], least = before[other], gap
     return labels.reshape(height, width)

@@ -87,8 +87,9 @@ def other_extents(
     for _ in range(min(_DRAWS * len(faces) ** 2, 4 * _DRAWS)):
         cuboid = core
         for index in rng.permutation(len(faces)).tolist():
-            length = min(room(cuboid, *faces[index]), rng.uniform(0, _FARTHEST))
-            cuboid = pushed(cuboid, *faces[index], length)
+            side, axis = faces[index]
+            length = min(room(cuboid, side, axis), rng.uniform(0, _FARTHEST))
+            cuboid = pushed(cuboid, side, axis, length)
         yield cuboid.box
 
 

@@ -34,7 +34,7 @@ def sight_lines(seen: Observation, box: Box) -> Segments:
 def _sight_lines(camera: Camera, depth: DepthImage, pose: Pose, tolerance: float) -> Segments:
     lines, count = np.empty((depth.size, 6)), 0
     for row, column in np.ndindex(depth.shape):
-        z = depth[row, column] - tolerance
+        z = float(depth[row, column]) - tolerance
         if z > 0:
             x, y = (column - camera.cx) / camera.fx * z, (row - camera.cy) / camera.fy * z
             lines[count, 0], lines[count, 1], lines[count, 2] = pose[0, 3], pose[1, 3], pose[2, 3]
