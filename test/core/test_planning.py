@@ -182,3 +182,12 @@ def test_a_doubtful_top_is_not_left_for_what_lies_half_under_it(library):
     scene = scene_of([alone, lower, upper, plate], ["alone", "lower", "post", "plate"])
     objects = (*scene.objects[:3], replace(scene["plate"], probability=0.1))
     assert plan(replace(scene, objects=objects), library).pick_order[:2] == ("alone", "plate")
+
+
+def test_a_scrap_that_is_never_a_safe_pick_comes_last(library):
+    scene = scene_of([can_at(library, x) for x in (0, 0.2, 0.4)])
+    pose = make_pose(translation=[0.6, 0, 0.1])
+    scrap = SceneObject("scrap", "unknown", "unknown", pose, 1.0, size=(0.015,) * 3)
+    scene = plan(replace(scene, objects=(*scene.objects, scrap)), library)
+    assert scene["scrap"].disturbs > SAFE
+    assert scene.pick_order[-1] == "scrap"
