@@ -70,7 +70,7 @@ class Lifts:
         np.fill_diagonal(self._looms, 0)
         self._doubts = np.array([1 - item.probability for item in objects])
         self._sizes = np.log(radii / _TYPICAL_RADIUS)
-        self._is_bound = np.array([bool(item.size) and not item.cuboid for item in objects])
+        self.is_bound = np.array([bool(item.size) and not item.cuboid for item in objects])
         self._fixed = np.array([item.fixed for item in objects], bool)
         free = ~self._fixed & np.array([item.id not in held for item in objects], bool)
         self.whole = Loads.of(Heap.of(bodies, library, free, up))
@@ -137,9 +137,9 @@ class Lifts:
             unseen=np.sqrt(ahead),
             doubt=self._doubts[index],
             guessed=bool(item.size) * covered,
-            scrap=self._is_bound[index] * max(-self._sizes[index], 0),
+            scrap=self.is_bound[index] * max(-self._sizes[index], 0),
             crowded=np.tanh(touches.sum()),
-            strange=np.tanh(touches @ self._is_bound),
+            strange=np.tanh(touches @ self.is_bound),
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from hidden_support_ros._util.arrays import Flags, Indices
 from hidden_support_ros.planning.lifts import MARGIN, Lifts, Ways
-from hidden_support_ros.planning.risk import SAFE, probability, shipped_calibration
+from hidden_support_ros.planning.risk import probability, shipped_calibration
 
 _EXACT = 20  # picks that are simulated: a robot looks again long before the rest
 _TRIES = 4  # simulations for one pick, at most
@@ -57,7 +57,7 @@ class Picker:
         # After the first pick, a risk that no waiting lessens is no reason to wait.
         least = probability(self._hazards - self._known.sum(axis=0))
         least = least.min(axis=1, keepdims=True, where=np.isfinite(self._costs), initial=1)
-        least *= least < SAFE  # but what is never safe does wait
+        least[self._lifts.is_bound] = 0  # these may be scraps, which a later look resolves
         while left.any():
             self._costs -= least * (len(order) == 1)
             is_exact = len(order) < _EXACT
