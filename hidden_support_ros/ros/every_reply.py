@@ -26,6 +26,7 @@ class EveryReply:
         self.client = node.create_client(
             kind, name, qos_profile=QoSProfile(depth=100), callback_group=_NeverRun()
         )
+        self._kind = kind
         self._replies: dict[int, list[Any]] = {}
 
     @contextmanager
@@ -42,7 +43,7 @@ class EveryReply:
     def _replies_to(self, number: int) -> list[Any]:
         with self.client.handle:
             while True:
-                header, reply = self.client.handle.take_response(self.client.srv_type.Response)
+                header, reply = self.client.handle.take_response(self._kind.Response)
                 if header is None:
                     return self._replies[number]
                 self._replies.get(header.request_id.sequence_number, []).append(reply)

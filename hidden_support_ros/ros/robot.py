@@ -83,8 +83,8 @@ class RobotDescription:
 
     def status(self) -> Status:
         if self._model is None:
-            level = "WARN" if self.topic.publishers() else "OK"
-            return Status(level, f"not masked: {self.topic.silence(0)}")
+            cause = f"not masked: {self.topic.silence(0)}"
+            return Status("WARN" if self.topic.publishers() else "OK", cause)
         if not self._model.done():
             return Status("OK", f"reading the meshes of {self.topic.name}")
         if error := self._model.exception():
