@@ -175,12 +175,13 @@ def test_a_tote_is_cleared_with_steady_ids_and_the_arm_is_never_an_obstacle(cell
             look(over_tote(turn), holding=True)
         rest = cell.obstacles
         assert all(item.origin != "seen" for item in look(OVER_STATION, holding=True).objects)
-        assert cell.obstacles >= rest
+        counts["lost at the station"] += len(rest - cell.obstacles)
         cell.release(OURS + pick.id)
         scene = look(over_tote(turn + 1))
 
     print(dict(counts), cell.node.says("", about="calibration"))
     assert counts["seen again"] > 0
     assert counts["new ids"] == counts["obstacles outside the tote"] == 0
+    assert counts["lost at the station"] == 0
     assert all(scene[name].fixed for name in cell.obstacles)
     assert cell.node.says("", about="robot").message.startswith("11 links")
