@@ -53,6 +53,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=375, help=f"of {2 * VIEWS} frames each")
     rounds, library = parser.parse_args().rounds, Library.load()
+    # On a busy machine the default transport drops images, and sends them again 3 s later.
+    profile = Path(__file__).parents[1] / "config/large_images.xml"
+    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
     frames, stamps = one_round(library), itertools.count(1)
     viewer = multiprocessing.get_context("spawn").Process(target=decode_markers)
     viewer.start()

@@ -74,18 +74,13 @@ class AnswerLoop:
     async def next_answer(self) -> Answer:
         """The answer to a frame taken after this call. Raises `InputError` if none comes."""
         await self._reader.read()
-        asked_at, timeout = time.monotonic(), self._config.request_timeout
-
-        def fresh() -> Answer | None:
-            latest, is_live = self._latest, self._inputs.clock.is_live and not self._is_late
-            return latest if latest and is_live and latest.capture.taken_at >= asked_at else None
-
-        self._requests, self._asked_at = self._requests + 1, asked_at
-        await until(self._node, lambda: self._closed or fresh() is not None, timeout)
+        self._asked_at, timeout = time.monotonic(), self._config.request_timeout
+        self._requests += 1
+        await until(self._node, lambda: self._closed or self._fresh() is not None, timeout)
         self._requests -= 1
         if self._closed:
             raise InputError("the node was deactivated")
-        if (answer := fresh()) is None:
+        if (answer := self._fresh()) is None:
             raise InputError(f"no new frame was answered in {timeout:g} s: {self._hindrance()}")
         if answer.is_inconclusive:
             raise InputError(
@@ -149,6 +144,11 @@ class AnswerLoop:
         state = "answering" if latest.scene.objects else "empty"
         return Status("OK", latest.summary, {"state": state} | values)
 
+    def _fresh(self) -> Answer | None:
+        """The latest answer, if it will do for the last call."""
+        latest, is_live = self._latest, self._inputs.clock.is_live and not self._is_late
+        return latest if latest and is_live and latest.capture.taken_at >= self._asked_at else None
+
     def _hindrance(self) -> str:
         causes = "; ".join(filter(None, [self._inputs.missing(), self._failure]))
         return causes or ("working on a frame" if self._answering else "waiting for a new frame")
@@ -172,7 +172,8 @@ class AnswerLoop:
             drawing.result()
         is_due = self._started.idle() >= 1 / self._config.max_rate
         is_free = not (self._answering or self._drawing or self._reader.is_awaited)
-        capture = self._inputs.take() if is_free and (is_due or self._requests) else None
+        is_asked = self._requests and not self._fresh()
+        capture = self._inputs.take() if is_free and (is_due or is_asked) else None
         # A call lifts the limit on the rate, but only for a frame that can answer it.
         if capture and (is_due or capture.taken_at >= self._asked_at):
             self._started.tick()
