@@ -16,7 +16,7 @@ from hidden_support_ros.ros.messages import stamp_text
 from hidden_support_ros.scene import Scene
 
 CALIBRATION = "calibration"
-_NOT_OF_SIGHT = (CALIBRATION, "unfinished")  # warnings that cast no doubt on what was seen
+_NOT_OF_SIGHT = (CALIBRATION, "scale", "unfinished")  # these do not say that something was missed
 
 
 class Question(NamedTuple):
