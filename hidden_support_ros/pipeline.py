@@ -10,6 +10,7 @@ import numpy as np
 from hidden_support_ros._util.timing import Stopwatch
 from hidden_support_ros.cell.description import described
 from hidden_support_ros.cell.observation import Observation
+from hidden_support_ros.cell.placing import with_fixtures_placed
 from hidden_support_ros.cell.survey import informed_by, observe
 from hidden_support_ros.cell.warnings import warnings_of
 from hidden_support_ros.config import Config
@@ -124,7 +125,7 @@ class Pipeline:
         seen = observe(
             scaled, self.library, rng, memory.floor(frame, scale), self.config.unknown.range
         )
-        seen = replace(seen, scale=scale)
+        seen = with_fixtures_placed(replace(seen, scale=scale))
         prior = memory.recall(frame, seen, self.library)
         if not prior.is_recognised:
             check_sensor(scaled, seen, self.library, self.config.fit)
