@@ -137,7 +137,7 @@ class Pipeline:
         visible: list[Estimate] = []
         if self.library:
             registration = self._registration(job)
-            is_known = job.prior.is_recognised and job.memory.is_scale_known
+            is_known = job.memory.knows_scale(job.prior)
             factor = 1 if is_known else registration.scale(job.frame.scaled(job.seen.scale))
             if factor != 1:
                 scale = round(factor * job.seen.scale, 3)

@@ -65,7 +65,7 @@ class Memory:
         self._fits: dict[str, Pose] = {}  # each fitted pose, in the frame of the reported one
         self._snapshot: Snapshot | None = None
         self._unsettled: set[str] = set()  # the objects whose physics is unfinished or stale
-        self.is_scale_known = False  # enough objects have been fitted at once to tell it
+        self._is_scale_known = False  # enough objects have been fitted at once to tell it
         self.cuts = 0  # answers in a row whose search the deadline ended
         self.scale = 1.0  # that the last frame needed, which the next is likely to need too
 
@@ -135,6 +135,10 @@ class Memory:
             return prior
         return replace(prior, shifts=dict.fromkeys(moving_with(moved, stayed, prior.last), shift))
 
+    def knows_scale(self, prior: Prior) -> bool:
+        """Whether it need not be sought: the heap is the one that told it, or the last of that."""
+        return self._is_scale_known and (prior.is_recognised or 0 < len(prior.last) < _TELLING)
+
     def reused(
         self, prior: Prior, here: Sequence[Estimate], elsewhere: Sequence[Estimate]
     ) -> Scene | None:
@@ -163,7 +167,7 @@ class Memory:
             self._hand_eye.settle(frame, pose, news)
         self._views = with_view(prior.views_now, View.of(seen, pose, outcome.here))
         self.scale, self.cuts = seen.scale, 0 if outcome.is_finished else self.cuts + 1
-        self.is_scale_known |= sum(bool(each.fit) for each in outcome.here) >= _TELLING
+        self._is_scale_known |= sum(bool(each.fit) for each in outcome.here) >= _TELLING
         scene = self._close(scene)
         return scene if outcome.is_finished else replace(scene, warnings=(*scene.warnings, _CUT))
 
@@ -195,7 +199,7 @@ class Memory:
 def _fits_in(scene: Scene, estimates: Sequence[Estimate]) -> dict[str, Pose]:
     """Of the poses that contacts only nudged. The search has overruled any other."""
     fitted = {each.id: each.body for each in estimates if each.fit}
-    fits = {}
+    fits: dict[str, Pose] = {}
     for item in scene.objects:
         if body := fitted.get(item.id):
             fit = invert(item.world_from_object) @ body.pose
