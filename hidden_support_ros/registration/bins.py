@@ -1,7 +1,7 @@
 """What the first fits tell of a bin of identical parts, which the search then starts again with."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ class Bin(NamedTuple):
     """Objects of a few classes, so that more of those are no surprise. A mixed heap has none."""
 
     parts: Sequence[Body] = ()  # in the camera frame
+    present: Collection[ObjectModel] = ()  # every class that was fitted soundly, common or not
     is_packed: bool = False
     play: float = np.inf  # metres by which a reading may miss its mesh, besides the noise
 
@@ -36,6 +37,7 @@ class Bin(NamedTuple):
         play = max(_PLAY * float(np.median([_residual(each, seen) for each in parts])), _LEAST_PLAY)
         return cls(
             [each.body for each in parts],
+            counts.keys(),
             bool(np.triu(pool.packed).sum() >= _PACKED * len(parts)),
             play if play < seen.play / 2 else seen.play,
         )

@@ -74,7 +74,9 @@ class Scorer:
         camera_from_table = invert(seen.table_from_camera)
         self.seen, self.bin, self.common = seen, bin_, bin_.classes
         built_in = Library.load()  # whoever adds objects of their own expects to see those
-        self.likely = self.common or [m for m in library if m.name not in built_in] or list(library)
+        own = [model for model in library if model.name not in built_in]
+        in_bin = self.common + [m for m in own if m in bin_.present and m not in self.common]
+        self.likely = in_bin or own or list(library)
         evidence, cell = Evidence.of(seen), furniture(seen, self.likely, bin_.parts)
         self.evidence = evidence._replace(foreground=evidence.foreground & ~cell)
         self.fixtures = [box.moved(camera_from_table).body for box in seen.fixtures]
