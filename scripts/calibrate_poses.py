@@ -77,11 +77,10 @@ def examples(job: tuple[Selection, bool, int]) -> list[Example]:
             (Inputs("classes"), own),
             (Inputs("none", cell=bool(shapes) and rng.random() < 0.5), own),
             (Inputs("instances" if rng.random() < 0.5 else "both"), own),
-            (Inputs("none" if rng.random() < 0.7 else "instances"), None if shapes else fewer),
+            (Inputs("none" if rng.random() < 0.7 else "instances"), library if shapes else fewer),
         ):
             inputs = replace(inputs, color=rng.random() < 0.5)
-            if known:
-                found += judged(inputs.of(frame, truth, library), truth, known, library)
+            found += judged(inputs.of(frame, truth, library), truth, known, library)
     return found
 
 

@@ -40,7 +40,7 @@ class Cues(NamedTuple):
     aloft: float  # from 0 on the floor to 1 well above it
     packed: float  # what it earns by lying face to face with copies of itself, per area
     flat: float  # the length of its pixels' mean normal, which is 1 for a single face
-    common: float  # 1 for a class that fills the bin
+    common: float  # 1 for a class that fills the bin, and -1 for one that is unlikely in it
     explained: float  # the share of the whole heap that the chosen objects explain
     has_instance: float
     has_mask: float
@@ -116,7 +116,7 @@ def cues_of(pool: Pool, scorer: Scorer) -> dict[int, Cues]:
             np.clip(lowest / _ALOFT, 0, 1) * seen.has_gravity,
             min(-pool.couplings[index].clip(None, 0) @ pool.is_chosen / image.area, 1),
             np.linalg.norm(normals.mean(axis=0)),
-            float(model in scorer.common),
+            float(model in scorer.common) - bool(scorer.common and model not in scorer.likely),
             explained,
             float(each.mask > 0),
             float(each.mask != 0),

@@ -29,11 +29,12 @@ _TOLERANCE = 0.07  # of the radius, for a small object
 _BEYOND = 0.005  # metres by which an object may leave the region
 _FINEST = 0.002  # metres of ADD-S: no sensor makes closer poses different readings
 _OVERRULED = 0.5  # the share of its gain that an object loses if it contradicts the masks
-_UNLIKELY = 0.15  # the same, if other classes are likelier in this cell
+_UNLIKELY = (0.15, 0.4)  # the same, if other classes are likelier in this cell, or fill its bin
 _COPY, _GLIMPSE = 0.4, 0.05  # the same, for a part in a bin that shows under this share of itself
 _SEAM, _PRINT = 0.006, 0.6  # m² for a metre of a packed part's outline; edges that earn none
 _UNNAMED = 0.01  # of its surface: what an object must explain if nothing foretells its class
 _SPLIT = 0.15  # the cost of the part of its instance's mask that an object leaves unexplained
+_FEW = 4  # classes of the user's own, all of which stay likely whatever fills a bin
 _FOLLOWED = 1.1  # times its score, for an object that is where it was
 _RESTING = 0.05  # more gain for an object on the floor, where the depth cannot tell two poses apart
 
@@ -75,8 +76,8 @@ class Scorer:
         self.seen, self.bin, self.common = seen, bin_, bin_.classes
         built_in = Library.load()  # whoever adds objects of their own expects to see those
         own = [model for model in library if model.name not in built_in]
-        in_bin = self.common + [m for m in own if m in bin_.present and m not in self.common]
-        self.likely = in_bin or own or list(library)
+        few = own if len(own) <= _FEW else []
+        self.likely = list(dict.fromkeys(self.common + few)) or own or list(library)
         evidence, cell = Evidence.of(seen), furniture(seen, self.likely, bin_.parts)
         self.evidence = evidence._replace(foreground=evidence.foreground & ~cell)
         self.fixtures = [box.moved(camera_from_table).body for box in seen.fixtures]
@@ -118,15 +119,16 @@ class Scorer:
 
     def terms(self, model: ObjectModel, mask: int, label: int) -> Terms:
         is_named, is_common = label == self.library.index(model), model in self.common
+        in_bin = bool(self.common)
         is_open = label == ANY_CLASS or (label == NO_MASK and not self._instances)
-        doubt = _OVERRULED * (not is_open) + _UNLIKELY * (model not in self.likely)
+        doubt = _OVERRULED * (not is_open) + _UNLIKELY[in_bin] * (model not in self.likely)
         return Terms(
             mask,
             self.tolerance(model),
             1.0 if is_named else 1.0 - doubt,
             _EDGES if mask or is_common else _UNEXPECTED_EDGES,
             0.0 if self.seen.floor.leeway else _RESTING,
-            _COPY if self.common else 0.0,
+            _COPY if in_bin and mask <= 0 else 0.0,
             _SEAM if self.bin.is_packed else 0.0,
             self.least_area + _UNNAMED * (not (is_named or is_common)) * model.area,
             self._instances.get(mask, 0.0),
