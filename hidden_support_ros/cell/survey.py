@@ -53,8 +53,10 @@ def observe(
     heap = heap[:: len(heap) // 500 + 1]
     floor = find_floor(cloud, up, _height_above_floor(frame, heap), rng)
     _refuse_ray_lengths(cloud, rng)
-    if known and floor.source in ("bounded", "none") and heights(heap, known.plane).min() > -0.02:
-        floor = known
+    if known and floor.source != "seen" and heights(heap, known.plane).min() > -0.02:
+        # A given height has the error of the camera's pose, but wins if it means another floor.
+        gap = np.abs(heights(heap, known.plane - floor.plane)).mean()
+        floor = floor if floor.source == "given" and gap > 0.02 else known
     table_from_camera = _frame_under(heap, floor.plane)
     slope = LEVEL if up is None else table_from_camera[:3, :3] @ up
     pose = frame.world_from_camera

@@ -342,3 +342,11 @@ def test_no_path_of_the_camera_changes_an_id_or_loses_a_still_object(library, pa
     assert len(scenes[0].objects) == 3
     assert poses(scenes[-1]).keys() == poses(scenes[0]).keys()
     assert centres(scenes[-1], library) == pytest.approx(centres(scenes[0], library), abs=0.004)
+
+
+def test_a_floor_that_was_seen_beats_a_given_height_that_is_a_little_off(pipeline, demo, library):
+    memory, frame = Memory(), replace(demo.frame, floor_height=0.009)
+    empty = take_view([], library, frame.camera, frame.world_from_camera).frame
+    pipeline.imagine(replace(empty, floor_height=0.009), memory)
+    scene = pipeline.imagine(replace(frame, depth=frame.depth * (frame.labels > 0)), memory)
+    assert scene.world_from_table[2, 3] == pytest.approx(0, abs=0.001)
