@@ -82,7 +82,7 @@ def cues_of(pool: Pool, scorer: Scorer) -> dict[int, Cues]:
     surfaces, seen = scorer.seen.surfaces, scorer.seen
     claimed, cues = pool.claimed(surfaces.ids.size), {}
     heap = scorer.evidence.foreground.ravel()
-    explained = np.count_nonzero(claimed) / max(np.count_nonzero(heap | claimed), 1)
+    explained = float(claimed.sum()) / max(float((heap | claimed).sum()), 1)
     for index in np.flatnonzero(pool.is_chosen).tolist():
         each = pool.candidates[index]
         image, (model, pose) = each.image, each.body
@@ -115,7 +115,7 @@ def cues_of(pool: Pool, scorer: Scorer) -> dict[int, Cues]:
             ),
             np.clip(lowest / _ALOFT, 0, 1) * seen.has_gravity,
             min(-pool.couplings[index].clip(None, 0) @ pool.is_chosen / image.area, 1),
-            np.linalg.norm(normals.mean(axis=0)),
+            float(np.linalg.norm(normals.mean(axis=0))),
             float(model in scorer.common) - bool(scorer.common and model not in scorer.likely),
             explained,
             float(each.mask > 0),
