@@ -179,7 +179,7 @@ def test_a_tote_is_cleared_with_steady_ids_and_the_arm_is_never_an_obstacle(cell
         cell.release(OURS + pick.id)
         scene = look(over_tote(turn + 1))
 
-    print(dict(counts), cell.node.says("", about="calibration"))
+    print(dict(counts), "left in MoveIt:", cell.obstacles, cell.node.says("", about="calibration"))
     assert counts["seen again"] > 0
     assert counts["new ids"] == counts["obstacles outside the tote"] == 0
     assert counts["lost at the station"] == 0
