@@ -1,6 +1,7 @@
 """Batches for each step, which depend only on the seed, the rank and the step."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from torch.utils.data import DataLoader, Dataset
@@ -25,11 +26,11 @@ def batches_by_step(task: Task, rank: int, start: int) -> Iterator[list[Batch]]:
     """Each worker keeps at most one draw ready, because what waits fills shared memory."""
     steps, workers = range(start, task.steps), task.config.workers
     keys = ((step, draw) for step in steps for draw in range(task.draws(step)))
-    ahead = 1 if workers else None
-    draws = iter(
-        DataLoader(
-            _Draws(task, rank), None, sampler=keys, num_workers=workers, prefetch_factor=ahead
-        )
+    # Forked workers share the scenes and the networks, which any other way would have to pickle.
+    more: dict[str, Any] = {"prefetch_factor": 1, "multiprocessing_context": "fork"}
+    loader = DataLoader(
+        _Draws(task, rank), None, sampler=keys, num_workers=workers, **more if workers else {}
     )
+    draws = iter(loader)
     for step in steps:
         yield [batch for _ in range(task.draws(step)) for batch in next(draws)]

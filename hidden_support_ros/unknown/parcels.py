@@ -76,11 +76,14 @@ def _verdict(cuboid: Cuboid, seen: Observation, library: Library) -> _Verdict:
     size, largest = cuboid.size, largest_size(cuboid, seen)
 
     def likeness(error: float) -> int:
-        """The most sides that it shares with a boxy class, or -1 if it can be no class at all."""
+        """The most sides that it shares with a class, or -1 if it can be no class at all."""
         slack = seen.noise + seen.pixel + error * outer
         least, most = (inner - slack)[:, _ORDERS], (outer + slack)[:, _ORDERS]
         has_room = (largest > least).sum(axis=2) >= 2 + is_boxy[:, None]
-        shared = (size > least).sum(axis=2) * is_boxy[:, None]
+        # A small can passes for a square prism, whose sides are its diameter.
+        across = np.abs(size - np.median(outer, axis=1)[:, None]) < slack.min(axis=1)[:, None]
+        round_ = 2 * (across.sum(axis=1, keepdims=True) >= 2)
+        shared = np.where(is_boxy[:, None], (size > least).sum(axis=2), round_)
         return int(shared[(size < most).all(axis=2) & has_room].max(initial=-1))
 
     exact, near, gross = map(likeness, (0, _SCALE_ERROR, _GROSS_ERROR))

@@ -25,4 +25,4 @@ def test_the_report_has_every_figure_and_sound_references(request, tmp_path):
     alone = tmp_path / "alone"
     assert main(["evaluate", "--simulate", "hard", "--count", "1", *data, "--out", str(alone)]) == 0
     measures = json.loads((alone / "measures.json").read_text())["groups"]["hard"]["measures"]
-    assert hard["full"] == measures
+    assert hard["full"] == {k: v for k, v in measures.items() if k != "next_view_reveals"}

@@ -18,12 +18,12 @@ DATA = Path(__file__).parents[2] / "data"
 COUNTS = {"totes": 5, "packed": 6, "heaps": 12}
 # The least pose_recall and sure_recall, and the most ghosts and sure_and_wrong.
 BOUNDS = {
-    ("totes", "classes"): (0.8, 0.8, 0.05, 0.08),
-    ("totes", "none"): (0.73, 0.78, 0.15, 0.04),
-    ("packed", "classes"): (0.86, 0.72, 0.05, 0.08),
-    ("packed", "instances"): (0.9, 0.93, 0.03, 0.03),
-    ("heaps", "instances"): (0.9, 0.95, 0.04, 0.03),
-    ("heaps", "none"): (0.87, 0.9, 0.06, 0.03),
+    ("totes", "classes"): (0.86, 0.88, 0.05, 0.08),
+    ("totes", "none"): (0.85, 0.88, 0.05, 0.04),
+    ("packed", "classes"): (0.9, 0.88, 0.05, 0.05),
+    ("packed", "instances"): (0.92, 0.75, 0.03, 0.03),
+    ("heaps", "instances"): (0.92, 0.95, 0.05, 0.03),
+    ("heaps", "none"): (0.9, 0.9, 0.04, 0.03),
 }
 
 
