@@ -185,7 +185,7 @@ def test_the_planning_scene_is_filled_cleared_and_filled_on_request(cell):
 
     answers = graph.record(Detection3DArray, "imagine/objects")
     graph.until(lambda: answers)
-    client = graph.node.create_client(Trigger, "imagine/imagine")
+    client = graph.node.create_client(Trigger, "imagine/imagine", qos_profile=QoSProfile(depth=20))
     graph.until(client.service_is_ready)
     asked_at = graph.node.get_clock().now().nanoseconds * 1e-9
     requests = [client.call_async(Trigger.Request()) for _ in range(20)]
