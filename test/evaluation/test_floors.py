@@ -43,7 +43,7 @@ HEAPS = [  # the heap's number, the view's seed, and the hidden supporters
     (2328, 6, (3, 6)),
     (2408, 0, (0, 1, 2)),
 ]
-# Measured over four or five seeds. One heap is 0.05 of holds, and one supporter 0.023 of its measure.
+# Measured over 4 or 5 seeds. One heap is 0.05 of holds, and one supporter 0.023 of its measure.
 #                   pose_recall   holds          supports_found
 # clean             0.98 to 1     0.75 to 0.80   0.47 to 0.58
 # noisy             0.99 to 1     0.65 to 0.85   0.42 to 0.56
