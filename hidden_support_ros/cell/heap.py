@@ -81,7 +81,8 @@ def _contents(cloud: Cloud, heap: Mask, table: Plane, roughness: float) -> Mask:
     """Without the tote, if it is in one: a low, wide level from whose edges nothing falls away."""
     rises = heights(cloud.points.reshape(-1, 3), table).reshape(heap.shape)
     error = 0.001 + 2 * roughness
-    level = cloud.heap & (cloud.normals @ table[:3] > FACING) & (rises > error) & (rises < BOTTOM)
+    faces_up = cloud.normals @ table[:3] > FACING
+    level = cloud.heap & faces_up & (rises > error) & (rises < BOTTOM)
     if heap.any():  # the table's own noise is all around
         level[level] = _is_over(cloud.points[level], cloud.points[heap][::7], table, 2 * THICKNESS)
     if not level.any():
@@ -96,13 +97,13 @@ def _contents(cloud: Cloud, heap: Mask, table: Plane, roughness: float) -> Mask:
         return heap
     contents = cloud.heap & (rises > bottom + error)
     contents[contents] = _is_over(cloud.points[contents], floor, table, 2 * THICKNESS)
-    tops = heap & (cloud.normals @ table[:3] > FACING) & ~level
+    tops = heap & faces_up & ~level
     is_inside = _is_over(cloud.points[tops], floor, table, -4 * THICKNESS)
     # A plate is such a level too, but its rim is low, and much of what shows.
     if np.count_nonzero(~is_inside & (rises[tops] < 1.5 * BOTTOM)) > 0.3 * tops.sum():
         return heap
     # Packed tops hide the floor, and what was left of them would pass for one.
-    flat = cloud.heap & (cloud.normals @ table[:3] > FACING) & (rises > bottom + error)
+    flat = cloud.heap & faces_up & (rises > bottom + error)
     return binary_propagation(contents, mask=flat) if contents.any() else _middle(cloud, floor)
 
 

@@ -96,6 +96,11 @@ def dot(a: Point, b: Point) -> float:
 
 
 @inline_kernel
+def cross(a: Point, b: Point) -> Point:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inline_kernel
 def tangents(x: float, y: float, z: float) -> tuple[Point, Point]:
     """Two unit vectors that make a right-handed frame with a unit normal."""
     sign = 1.0 if z >= 0 else -1.0

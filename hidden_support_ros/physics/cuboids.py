@@ -11,6 +11,7 @@ from hidden_support_ros.geometry.field import (
     Point,
     apply,
     apply_inverse,
+    cross,
     dot,
     point_at,
     rotate_back,
@@ -140,8 +141,3 @@ def _column(pose: Pose, index: int) -> Point:
 @inline_kernel
 def _minus(a: Point, b: Point) -> Point:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inline_kernel
-def cross(a: Point, b: Point) -> Point:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

@@ -14,9 +14,8 @@ import numpy as np
 
 from hidden_support_ros._util.arrays import Floats, Indices, Values
 from hidden_support_ros._util.kernels import inline_kernel, kernel
-from hidden_support_ros.geometry.field import Point, dot, point_at
+from hidden_support_ros.geometry.field import Point, cross, dot, point_at
 from hidden_support_ros.physics.contacts import FIRST, GAP, NORMAL, SECOND
-from hidden_support_ros.physics.cuboids import cross
 from hidden_support_ros.physics.joints import IMPULSE, LEVERS, Joints
 
 TIME_STEP = 0.02  # seconds

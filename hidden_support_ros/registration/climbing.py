@@ -11,7 +11,15 @@ import numpy as np
 
 from hidden_support_ros._util.arrays import Floats, Indices, Pose, Twist
 from hidden_support_ros._util.kernels import inline_kernel, kernel
-from hidden_support_ros.geometry.field import Field, Point, apply_inverse, dot, probe, tangents
+from hidden_support_ros.geometry.field import (
+    Field,
+    Point,
+    apply_inverse,
+    cross,
+    dot,
+    probe,
+    tangents,
+)
 from hidden_support_ros.geometry.icp import move
 from hidden_support_ros.registration.conflicts import Neighbours, Sight
 from hidden_support_ros.registration.evidence import Evidence
@@ -58,9 +66,9 @@ def _free_motion(
     twist: Twist, point: Point, normal: Point, other: Point, kind: float, angle: float, far: float
 ) -> None:
     """A slide of `far` along a crease or a face, or a spin of one radian about a face's normal."""
-    crease, sign = _cross(normal, other), np.sign(angle - np.pi)
+    crease, sign = cross(normal, other), np.sign(angle - np.pi)
     sine, (u, v) = np.sqrt(dot(crease, crease)), tangents(normal[0], normal[1], normal[2])
-    swing = _cross(point, normal)
+    swing = cross(point, normal)
     for axis in range(3):
         twist[axis] = 0
         if sine > _CREASE:
@@ -83,8 +91,3 @@ def _touched(
     x, y, z = apply_inverse(pose, x, y, z)
     _, nx, ny, nz = probe(field, x, y, z)
     return (x, y, z), (nx, ny, nz)
-
-
-@inline_kernel
-def _cross(a: Point, b: Point) -> Point:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

@@ -83,6 +83,7 @@ def cues_of(pool: Pool, scorer: Scorer) -> dict[int, Cues]:
     claimed, cues = pool.claimed(surfaces.ids.size), {}
     heap = scorer.evidence.foreground.ravel()
     explained = float(claimed.sum()) / max(float((heap | claimed).sum()), 1)
+    unexplained = (heap & ~claimed).reshape(surfaces.ids.shape)
     for index in np.flatnonzero(pool.is_chosen).tolist():
         each = pool.candidates[index]
         image, (model, pose) = each.image, each.body
@@ -109,7 +110,7 @@ def cues_of(pool: Pool, scorer: Scorer) -> dict[int, Cues]:
             flush / outline,
             *_surroundings(
                 surfaces.depth,
-                scorer.evidence.foreground & ~claimed.reshape(surfaces.ids.shape),
+                unexplained,
                 image.pixels,
                 2 * surfaces.step,
             ),
