@@ -122,8 +122,7 @@ def crippled(monkeypatch):
 def test_a_crippled_search_fails_the_floors(crippled, hard):
     """On the clean frames: with noise, seeds differ too much for it to fail with every one."""
     failed = below(FLOORS["clean"], measured(crippled, hard["clean"]))
-    assert "holds" in failed
-    assert "pose_recall" not in failed
+    assert set(failed) == {"holds", "supports_found"}
 
 
 def test_a_crippled_search_finds_one_support_of_two(crippled, two_supports):
